@@ -1,0 +1,99 @@
+"""What a competent user writes by hand, from their array to their arrays, on all cores."""
+
+import functools
+
+import numpy as np
+import scipy.fft
+import torch
+from mprod import generate_dct, m_prod
+from mprod.decompositions import svdm
+
+
+class WithNumPy:
+    def __init__(self, transform, length):
+        self.is_fourier, self.length = transform == "fft", length
+
+    def forward(self, A):
+        if self.is_fourier:
+            coefficients = scipy.fft.rfft(A, workers=-1)
+        else:
+            coefficients = scipy.fft.dct(A, norm="ortho", workers=-1)
+        return np.ascontiguousarray(np.moveaxis(coefficients, -1, 0))
+
+    def inverse(self, faces):
+        if self.is_fourier:
+            return scipy.fft.irfft(np.moveaxis(faces, 0, -1), self.length, workers=-1)
+        return scipy.fft.idct(np.moveaxis(faces, 0, -1), norm="ortho", workers=-1)
+
+    def factors(self, U, s, Vh, rank):
+        S = np.zeros((rank, rank, self.length), s.dtype)
+        S[np.arange(rank), np.arange(rank)] = self.inverse(s[:, :rank])
+        return self.inverse(U[..., :rank]), S, self.inverse(Vh[:, :rank].conj().mT)
+
+    def product(self, A, B):
+        return self.inverse(self.forward(A) @ self.forward(B))
+
+    def svd(self, A, rank):
+        return self.factors(*np.linalg.svd(self.forward(A), full_matrices=False), rank)
+
+    def randomized(self, A, rank, oversampling, iterations):
+        faces = self.forward(A)
+        width = min(rank + oversampling, *A.shape[:2])
+        sketch = np.random.default_rng(0).standard_normal((A.shape[1], width)).astype(A.dtype)
+        Q = np.linalg.qr(faces @ sketch).Q
+        for _ in range(iterations):
+            Q = np.linalg.qr((Q.conj().mT @ faces).conj().mT).Q
+            Q = np.linalg.qr(faces @ Q).Q
+        U, s, Vh = np.linalg.svd(Q.conj().mT @ faces, full_matrices=False)
+        return self.factors(Q @ U[..., :rank], s, Vh, rank)
+
+
+@functools.cache
+def _dct_matrix(length, dtype):
+    return torch.tensor(scipy.fft.dct(np.eye(length), norm="ortho", axis=0), dtype=dtype)
+
+
+class WithTorch:
+    """torch has no DCT, so that is a product with a matrix made beforehand."""
+
+    def __init__(self, transform, length):
+        self.is_fourier, self.length = transform == "fft", length
+
+    def forward(self, A):
+        if self.is_fourier:
+            return torch.fft.rfft(A).movedim(-1, 0).contiguous()
+        return (A @ _dct_matrix(self.length, A.dtype).T).movedim(-1, 0).contiguous()
+
+    def inverse(self, faces):
+        if self.is_fourier:
+            return torch.fft.irfft(faces.movedim(0, -1), self.length)
+        return faces.movedim(0, -1) @ _dct_matrix(self.length, faces.dtype)
+
+    def factors(self, U, s, V, rank):
+        S = torch.diag_embed(self.inverse(s[:, :rank]).T, dim1=0, dim2=1)
+        return self.inverse(U[..., :rank]), S, self.inverse(V[..., :rank])
+
+    def product(self, A, B):
+        return self.inverse(self.forward(A) @ self.forward(B))
+
+    def svd(self, A, rank):
+        U, s, Vh = torch.linalg.svd(self.forward(A), full_matrices=False)
+        return self.factors(U, s, Vh.mH, rank)
+
+    def randomized(self, A, rank, oversampling, iterations):
+        width = min(rank + oversampling, *A.shape[:2])
+        return self.factors(*torch.svd_lowrank(self.forward(A), width, iterations), rank)
+
+
+class WithMprod:
+    """mprod-package, with its DCT. It has no FFT for real data, and no randomized t-SVD."""
+
+    def __init__(self, length):
+        self.transforms = generate_dct(length)
+
+    def product(self, A, B):
+        return m_prod(A, B, *self.transforms)
+
+    def svd(self, A, rank):
+        U, s, V = svdm(A, *self.transforms)
+        return U[:, :rank], s[:rank], V[:, :rank]

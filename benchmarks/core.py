@@ -1,0 +1,176 @@
+"""Time the product and the t-SVDs beside hand-written NumPy and torch, and mprod-package.
+
+Run as `python -m benchmarks.core`. It prints the tables of docs/performance.md.
+"""
+
+import argparse
+import functools
+import itertools
+import statistics
+import sys
+
+import numpy as np
+import torch
+
+import tprod
+from benchmarks import inputs, limits
+from benchmarks.baselines import WithMprod, WithNumPy, WithTorch
+from benchmarks.timing import describe_machine, interleave, print_table
+
+JOBS = ("truncated", "randomized", "thin", "product")
+OVERSAMPLING, ITERATIONS = 10, 1
+
+
+class WithTprod:
+    def __init__(self, transform):
+        self.transform = transform
+
+    def product(self, A, B):
+        return tprod.matmul(A, B, self.transform)
+
+    def svd(self, A, rank):
+        return tuple(tprod.svd(A, rank, self.transform))
+
+    def randomized(self, A, rank, oversampling, iterations):
+        options = {"oversampling": oversampling, "power_iterations": iterations}
+        return tuple(tprod.randomized_svd(A, rank, self.transform, **options))
+
+
+def tenth(A):
+    return max(1, round(min(A.shape[:2]) / 10))
+
+
+def contenders(job, A, transform):
+    side, length = min(A.shape[:2]), A.shape[2]
+    method, arguments = {
+        "truncated": ("svd", (A, tenth(A))),
+        "randomized": ("randomized", (A, tenth(A), OVERSAMPLING, ITERATIONS)),
+        "thin": ("svd", (A, side)),
+        "product": ("product", (A, np.ascontiguousarray(A[:side].swapaxes(0, 1)))),
+    }[job]
+    tensors = [torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in arguments]
+    ways = {
+        "tprod": (WithTprod(transform), arguments),
+        "numpy": (WithNumPy(transform, length), arguments),
+        "tprod-torch": (WithTprod(transform), tensors),
+        "torch": (WithTorch(transform, length), tensors),
+    }
+    if transform == "dct" and job != "randomized":
+        ways["mprod"] = (WithMprod(length), arguments)
+    return {name: functools.partial(getattr(way, method), *x) for name, (way, x) in ways.items()}
+
+
+def check_agreement(job, calls, dtype):
+    """Products, or singular tubes, must match. torch draws a sketch of its own."""
+
+    def outcome(name):
+        result = calls[name]()
+        result = np.asarray(result if job == "product" else result[1], np.float64)
+        return result if job == "product" or result.ndim == 2 else np.einsum("iik->ik", result)
+
+    expected = outcome("numpy")
+    for name in calls:
+        allowed = 0.05 if (job, name) == ("randomized", "torch") else 200 * np.finfo(dtype).eps
+        difference = np.linalg.norm(outcome(name) - expected) / np.linalg.norm(expected)
+        if not difference < allowed:
+            raise SystemExit(f"{name} differs from NumPy by {difference:.1e} in {job}")
+
+
+def measure(job, A, transform, rounds):
+    calls = contenders(job, A, transform)
+    check_agreement(job, calls, A.dtype)
+    times = interleave(calls, rounds)
+    best = min(times["numpy"], times["torch"], key=np.median)
+    ours, width = np.median(times["tprod"]), min(tenth(A) + OVERSAMPLING, *A.shape[:2])
+    arithmetic, memory = limits.least_seconds(job, A, transform, tenth(A), width, ITERATIONS)
+    figures = {
+        "ms": 1e3 * ours,
+        "best": np.median(best / times["tprod"]),
+        "numpy": np.median(times["numpy"] / times["tprod"]),
+        "torch": np.median(times["torch"] / times["tprod-torch"]),
+        "arithmetic": ours / arithmetic,
+        "memory": ours / memory,
+    }
+    if "mprod" in times:
+        figures["mprod"] = np.median(times["mprod"] / times["tprod"])
+    return figures
+
+
+def report(results, shapes, jobs):
+    def values(figure, job, name=None):
+        chosen = (r for key, r in results.items() if key[0] == job and name in (None, key[1]))
+        return [figures[figure] for figures in chosen if figure in figures]
+
+    def mean(figure, job, name=None):
+        found = values(figure, job, name)
+        return f"{statistics.geometric_mean(found):.2f}×" if found else ""
+
+    def lowest(figure, job):
+        return f"{min(values(figure, job)):.2f}×"
+
+    print_table(
+        [
+            "Job",
+            "Over the better baseline",
+            "Over NumPy (lowest)",
+            "Over torch (lowest)",
+            "Over mprod-package",
+        ],
+        [
+            [
+                job,
+                mean("best", job),
+                *(f"{mean(x, job)} ({lowest(x, job)})" for x in ("numpy", "torch")),
+                mean("mprod", job),
+            ]
+            for job in jobs
+        ],
+    )
+    print_table(
+        ["Input", "Shape", *jobs],
+        [
+            [name, " × ".join(map(str, shape))]
+            + [
+                f"{mean('best', job, name)} ({statistics.geometric_mean(values('ms', job, name)):.3g} ms)"
+                for job in jobs
+            ]
+            for name, shape in shapes.items()
+        ],
+    )
+    rates = [f"{limits.flops_per_second(np.dtype(t)) / 1e9:.0f}" for t in ("float64", "float32")]
+    print(f"Limits: {' and '.join(rates)} GFLOP/s, {limits.bytes_per_second() / 1e9:.0f} GB/s\n")
+    print_table(
+        ["Input", *jobs],
+        [
+            [name, *(f"{mean('arithmetic', j, name)} / {mean('memory', j, name)}" for j in jobs)]
+            for name in shapes
+        ],
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
+    parser.add_argument("--inputs", nargs="+", default=list(inputs.INPUTS), help="or 300x200x50")
+    parser.add_argument("--dtypes", nargs="+", default=["float64", "float32"])
+    parser.add_argument("--transforms", nargs="+", choices=["fft", "dct"], default=["fft", "dct"])
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+
+    print(describe_machine(), end="\n\n")
+    results, shapes = {}, {}
+    for name in options.inputs:
+        data = inputs.load(name)
+        shapes[name] = data.shape
+        for job, dtype, transform in itertools.product(
+            options.jobs, options.dtypes, options.transforms
+        ):
+            figures = measure(job, np.ascontiguousarray(data, dtype), transform, options.rounds)
+            results[job, name, dtype, transform] = figures
+            summary = " ".join(f"{key}={value:.3g}" for key, value in figures.items())
+            print(name, job, dtype, transform, summary, file=sys.stderr, flush=True)
+    report(results, shapes, options.jobs)
+
+
+if __name__ == "__main__":
+    main()

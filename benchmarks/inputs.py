@@ -1,0 +1,59 @@
+"""The tensors that are timed. Real ones come from packages and from the folder TPROD_DATA."""
+
+import functools
+import os
+import re
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from PIL import Image
+from tensorly.datasets import load_indian_pines
+
+
+def synthetic(*shape):
+    """Singular values that fall as 1 / i over a noise floor, as those of measured data do."""
+    rng, side = np.random.default_rng(0), min(shape[:2])
+    left = rng.standard_normal((shape[0], side)) / np.arange(1, side + 1)
+    signal = np.tensordot(left, rng.standard_normal((side, *shape[1:])), 1)
+    return signal + 0.05 * rng.standard_normal(shape)
+
+
+def data_folder():
+    if "TPROD_DATA" not in os.environ:
+        raise SystemExit("Set TPROD_DATA to the data folder, or choose other inputs.")
+    return Path(os.environ["TPROD_DATA"])
+
+
+def yale():
+    """The first 30 images of each of the 38 people, as lateral slices."""
+    people = {}
+    with tarfile.open(data_folder() / "yaleb/CroppedYale.tar.xz") as archive:
+        for member in archive:
+            if re.search(r"E[+-]\d+\.pgm$", member.name):
+                image = np.asarray(Image.open(archive.extractfile(member)))
+                people.setdefault(Path(member.name).parent, {})[member.name] = image
+    chosen = [images[n] for _, images in sorted(people.items()) for n in sorted(images)[:30]]
+    return np.stack(chosen, axis=1)
+
+
+def video():
+    return np.moveaxis(np.load(data_folder() / "video/escalator.npz")["frames"], 0, 2)
+
+
+INPUTS = {
+    "photo": skimage.data.hubble_deep_field,
+    "cube": lambda: load_indian_pines().tensor,
+    "yale": yale,
+    "video": video,
+    "tall": functools.partial(synthetic, 5000, 60, 16),
+    "wide": functools.partial(synthetic, 100, 2000, 31),
+    "tiny": functools.partial(synthetic, 16, 12, 8),
+    "long": functools.partial(synthetic, 30, 24, 4096),
+}
+
+
+def load(name):
+    """A named input, or a synthetic one for a shape such as 300x200x50."""
+    return INPUTS[name]() if name in INPUTS else synthetic(*map(int, name.split("x")))

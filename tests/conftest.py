@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from tests.factories import BACKENDS
+
+settings.register_profile(
+    "tprod",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("TPROD_EXAMPLES", "12")),
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("tprod")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.cuda] * (name == "cuda")) for name in BACKENDS]
+)
+def put(request):
+    """Moves a NumPy array to each backend in turn."""
+    return BACKENDS[request.param]
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    folder = os.environ.get("TPROD_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TPROD_DATA does not name the folder of public data sets")
+    return Path(folder)

@@ -1,0 +1,112 @@
+"""What tprod does to the process: threads, BLAS limits, memory and imports."""
+
+import multiprocessing
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import tprod
+from tests.factories import assert_close, random
+from tprod.faces.threads import for_each, thread_count
+
+needs_two_cores = pytest.mark.skipif(thread_count() < 2, reason="one core")
+
+
+def blas_limits():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+@needs_two_cores
+def test_tasks_overlap_with_one_blas_thread_each():
+    before, together = blas_limits(), threading.Barrier(2, timeout=60)
+
+    def task(_):
+        together.wait()
+        return max(blas_limits())
+
+    assert for_each(task, range(2)) == [1, 1]
+    assert blas_limits() == before
+
+
+@pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
+def test_the_limit_is_restored_after_a_failure(failure):
+    before = blas_limits()
+
+    def task(item):
+        if item == 3:
+            raise failure
+
+    with pytest.raises(failure):
+        for_each(task, range(100))
+    assert blas_limits() == before
+
+
+def test_a_users_limit_is_respected():
+    with threadpool_limits(1):
+        assert set(for_each(lambda _: threading.get_ident(), range(50))) == {threading.get_ident()}
+        assert max(blas_limits()) == 1
+
+
+def test_concurrent_callers():
+    before, tensors = blas_limits(), [random((80, 70, 30), seed=seed) for seed in range(8)]
+    expected = [tprod.svd(A, 5).to_tensor() for A in tensors]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda A: tprod.svd(A, 5).to_tensor(), tensors))
+    assert_close(np.array(results), np.array(expected), 1e-11)
+    assert blas_limits() == before
+
+
+@needs_two_cores
+@pytest.mark.skipif(sys.platform != "linux", reason="fork")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_child_forked_in_mid_run_gets_its_threads_back():
+    before, running, finish = blas_limits(), threading.Barrier(3, timeout=60), threading.Event()
+
+    def hold(_):
+        running.wait()
+        finish.wait(60)
+
+    def child():
+        together = threading.Barrier(2, timeout=20)
+        for_each(lambda _: together.wait(), range(2))
+        sys.exit(blas_limits() != before)
+
+    holder = threading.Thread(target=for_each, args=(hold, range(2)))
+    holder.start()
+    running.wait()
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    finish.set()
+    holder.join()
+    assert process.exitcode == 0
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [(512, 512, 3), (500, 500, 4), (900, 900), (200, 200, 16), (100, 100, 120), (3000, 40, 12)],
+)
+@pytest.mark.parametrize("decompose", [tprod.svd, tprod.randomized_svd])
+@pytest.mark.parametrize("transform", ["fft", "dct"])
+def test_extra_memory_is_at_most_one_and_a_half_times_the_input(shape, decompose, transform):
+    A = random(shape)
+    decompose(A[:2, :2], 1, transform)  # Imports and constants are not the job's memory.
+    tracemalloc.start()
+    outputs = tuple(decompose(A, min(shape[:2]) // 10, transform))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - sum(output.nbytes for output in outputs) <= 1.5 * A.nbytes
+
+
+def test_numpy_work_loads_no_heavy_library():
+    program = (
+        "import sys, tprod; tprod.svd(tprod.matmul([[1.0]], [[2.0]]));"
+        "print({'torch', 'sklearn', 'pandas', 'matplotlib', 'dask'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

@@ -1,0 +1,1 @@
+"""Products, transposes, inverses and norms under ⋆M."""

@@ -1,0 +1,85 @@
+"""Accepting arrays and MTensors alike."""
+
+from typing import Any, NamedTuple
+
+from tprod.algebra.mtensor import MTensor, aligned
+from tprod.algebra.shapes import require_same_tubes
+from tprod.arrays import Array, as_tensor, convert_like, same_library, working_dtype
+from tprod.faces.primitives import Parts
+from tprod.faces.schedule import Kernel, map_faces
+from tprod.transforms import Domain, TransformLike, domain_for
+from tprod.transforms.mapping import map_tensor, naming_non_finite
+
+
+class Operand(NamedTuple):
+    """A user's array or MTensor, checked but not yet transformed."""
+
+    name: str
+    value: Any
+    domain: Domain
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.value.shape)
+
+    @property
+    def is_transformed(self) -> bool:
+        return isinstance(self.value, MTensor)
+
+    @property
+    def array(self) -> Array:
+        """An array in the operand's library and on its device."""
+        return self.value.faces if self.is_transformed else self.value
+
+    def tensor(self) -> Array:
+        return self.value.to_tensor() if self.is_transformed else self.value
+
+    def transformed(self) -> MTensor:
+        if self.is_transformed:
+            return self.value
+        return MTensor.from_faces(self.domain.to_faces(self.value), self.domain)
+
+    def map(self, kernel: Kernel, *per_face: Array, workspace: float | None = None) -> Parts:
+        """Run `kernel` on the faces, and on NumPy arrays with an entry for each."""
+        with naming_non_finite(**{self.name: self.tensor}):
+            if not self.is_transformed:
+                return map_tensor(kernel, self.domain, self.value, *per_face, workspace=workspace)
+            extras = (convert_like(values, self.array) for values in per_face)
+            return map_faces(kernel, self.array, *extras, real=self.domain.real_faces)
+
+    def in_kind(self, result: MTensor) -> Any:
+        """An MTensor for whoever passed one, and an array for whoever passed an array."""
+        return result if self.is_transformed else result.to_tensor()
+
+
+def operand(A: Any, transform: TransformLike | None, may_derive: bool = False) -> Operand:
+    """With `may_derive`, "hosvd" is allowed: the caller hands M back, or returns no tensor."""
+    if isinstance(A, MTensor):
+        if transform is not None:
+            asked = domain_for(transform, A.domain.tubes, A.domain.dtype).transform
+            if asked != A.transform:
+                raise ValueError(
+                    f"transform is {asked}, but the MTensor is under {A.transform}; "
+                    "leave transform out, or pass .to_tensor()"
+                )
+        return Operand("A", A, A.domain)
+    A = as_tensor("A", A)
+    transform = "fft" if transform is None else transform
+    data = A if may_derive else None
+    return Operand("A", A, domain_for(transform, tuple(A.shape[2:]), working_dtype(A), data))
+
+
+def operands(A: Any, B: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:
+    """Two operands in one domain. An array beside an MTensor takes on its transform."""
+    if isinstance(A, MTensor) or isinstance(B, MTensor):
+        transform = operand(A if isinstance(A, MTensor) else B, transform).domain.transform
+        A, B = (x if isinstance(x, MTensor) else as_tensor(n, x) for n, x in (("A", A), ("B", B)))
+        require_same_tubes(A.shape, B.shape)
+        A, B = aligned(*(x if isinstance(x, MTensor) else MTensor(x, transform) for x in (A, B)))
+        return Operand("A", A, A.domain), Operand("B", B, A.domain)
+    A, B = as_tensor("A", A), as_tensor("B", B)
+    same_library(A, B)
+    require_same_tubes(A.shape, B.shape)
+    transform = "fft" if transform is None else transform
+    domain = domain_for(transform, tuple(A.shape[2:]), working_dtype(A, B))
+    return Operand("A", A, domain), Operand("B", B, domain)

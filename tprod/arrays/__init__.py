@@ -1,0 +1,40 @@
+"""Array namespaces, dtype rules and input checks."""
+
+from tprod.arrays.checks import as_array, as_tensor, require_count, require_finite, same_library
+from tprod.arrays.constants import Constant
+from tprod.arrays.dtypes import cast, conj, is_complex, numpy_dtype, precision, working_dtype
+from tprod.arrays.libraries import (
+    Array,
+    convert_like,
+    detach,
+    host_view,
+    is_torch,
+    namespace,
+    to_numpy,
+    tracks_gradients,
+)
+from tprod.arrays.magnitudes import frobenius_norm
+
+__all__ = [
+    "Array",
+    "Constant",
+    "as_array",
+    "as_tensor",
+    "cast",
+    "conj",
+    "convert_like",
+    "detach",
+    "frobenius_norm",
+    "host_view",
+    "is_complex",
+    "is_torch",
+    "namespace",
+    "numpy_dtype",
+    "precision",
+    "require_count",
+    "require_finite",
+    "same_library",
+    "to_numpy",
+    "tracks_gradients",
+    "working_dtype",
+]

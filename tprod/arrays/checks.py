@@ -1,0 +1,86 @@
+"""Checks of users' arguments. Each message names the argument, the finding and the remedy."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from tprod.arrays.dtypes import cast, numpy_dtype
+from tprod.arrays.libraries import Array, is_torch, namespace, to_numpy
+
+
+def as_array(name: str, value: Any) -> Array:
+    """`value` as a dense NumPy array or torch tensor of numbers, without copying arrays."""
+    if type(value) is not np.ndarray:
+        value = _from_torch(name, value) if is_torch(value) else _from_other(name, value)
+    try:
+        numpy_dtype(value.dtype)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    return value
+
+
+def _from_torch(name: str, tensor: Array) -> Array:
+    if str(tensor.layout) != "torch.strided":
+        raise ValueError(f"{name} is a sparse tensor; pass {name}.to_dense()")
+    # NumPy has no counterpart of some of torch's narrow floats.
+    narrow = (tensor.is_floating_point() and tensor.itemsize < 4) or (
+        tensor.is_complex() and tensor.itemsize < 8
+    )
+    return cast(tensor, numpy_dtype(tensor.dtype)) if narrow else tensor
+
+
+def _from_other(name: str, value: Any) -> Array:
+    if hasattr(value, "toarray"):
+        raise ValueError(f"{name} is a sparse array; pass {name}.toarray()")
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; give them values with {name}.filled(...)")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+
+
+def as_tensor(name: str, value: Any) -> Array:
+    """`value` as a non-empty array of shape (rows, columns, tubes...)."""
+    tensor = as_array(name, value)
+    if tensor.ndim < 2:
+        raise ValueError(
+            f"{name} has shape {tuple(tensor.shape)}; reshape it to (rows, columns, tubes)"
+        )
+    if 0 in tensor.shape:
+        raise ValueError(f"{name} has shape {tuple(tensor.shape)}; no axis may be empty")
+    return tensor
+
+
+def same_library(first: Array, second: Array) -> None:
+    if isinstance(first, np.ndarray) != isinstance(second, np.ndarray):
+        raise ValueError(
+            "one operand is a NumPy array and the other a torch tensor; "
+            "convert one with torch.as_tensor"
+        )
+    if first.device != second.device:
+        raise ValueError(
+            f"the operands are on {first.device} and {second.device}; move one with .to(device)"
+        )
+
+
+def require_finite(name: str, array: Array) -> None:
+    xp = namespace(array)
+    finite = xp.isfinite(array)
+    if not xp.all(finite):
+        bad = ~to_numpy(finite)
+        first = tuple(int(i) for i in np.unravel_index(bad.argmax(), bad.shape))
+        kind = "NaN" if xp.isnan(array[first]) else "infinity"
+        raise ValueError(
+            f"{name} holds {kind} at index {first} ({bad.sum()} of {bad.size} entries are not "
+            "finite); replace or remove them first"
+        ) from None
+
+
+def require_count(name: str, value: Any, least: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `least`."""
+    whole = type(value) is int or (isinstance(value, numbers.Integral) and type(value) is not bool)
+    if not whole or value < least:
+        raise ValueError(f"{name} is {value!r}; it must be an integer of at least {least}")
+    return int(value)

@@ -1,0 +1,54 @@
+"""The precision that work is done in."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tprod.arrays.libraries import Array, namespace
+
+_WIDENED = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
+_KEPT = ("float32", "float64", "complex64", "complex128")
+
+
+@functools.cache
+def numpy_dtype(dtype: Any) -> np.dtype:
+    """The NumPy dtype in which values of a NumPy or torch `dtype` are worked on."""
+    name = dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
+    if name.startswith(("bool", "int", "uint")):
+        return np.dtype(np.float64)
+    name = _WIDENED.get(name, name)
+    if name not in _KEPT:
+        raise ValueError(
+            f"dtype {dtype} is not supported; use booleans, integers, or real or complex numbers "
+            "of at most double precision"
+        )
+    return np.dtype(name)
+
+
+def working_dtype(first: Array, *others: Array) -> np.dtype:
+    """The common working dtype: floats keep their precision, integers become float64."""
+    dtype = numpy_dtype(first.dtype)
+    for other in others:
+        dtype = np.promote_types(dtype, numpy_dtype(other.dtype))
+    return dtype
+
+
+def cast(array: Array, dtype: np.dtype) -> Array:
+    """`array` in the NumPy `dtype` or its torch counterpart, copied only if it has to be."""
+    if isinstance(array, np.ndarray):
+        return array.astype(dtype, copy=False)
+    return array.to(getattr(namespace(array), dtype.name))
+
+
+def precision(array: Array) -> "np.finfo[Any]":
+    return np.finfo(numpy_dtype(array.dtype))
+
+
+def is_complex(array: Array) -> bool:
+    return numpy_dtype(array.dtype).kind == "c"
+
+
+def conj(array: Array) -> Array:
+    """The complex conjugate, which for real values is the array itself."""
+    return array.conj() if is_complex(array) else array

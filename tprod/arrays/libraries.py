@@ -1,0 +1,69 @@
+"""Which library an array belongs to, and the ways between NumPy and torch."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy array or a torch tensor."""
+
+
+def is_torch(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def namespace(array: Array) -> Any:
+    """The array API namespace of `array`."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import torch
+
+    return torch
+
+
+def tracks_gradients(array: Array) -> bool:
+    """Whether torch is recording, or transforming, the operations on `array`."""
+    if isinstance(array, np.ndarray) or not is_torch(array):
+        return False
+    torch = sys.modules["torch"]
+    if array.requires_grad and torch.is_grad_enabled():
+        return True
+    return not torch.compiler.is_compiling() and (
+        torch._C._functorch.is_functorch_wrapped_tensor(array)
+        or torch.autograd.forward_ad.unpack_dual(array).tangent is not None
+    )
+
+
+def host_view(array: Array) -> Array | None:
+    """`array` as a NumPy array over the same memory, or None where torch must do the work."""
+    if isinstance(array, np.ndarray):
+        return array
+    torch = sys.modules["torch"]
+    if (
+        not array.is_cpu
+        or type(array) not in (torch.Tensor, torch.nn.Parameter)  # Subclasses watch operations.
+        or torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or tracks_gradients(array)
+    ):
+        return None
+    return array.numpy(force=True)
+
+
+def to_numpy(array: Array) -> Array:
+    """The values of `array` on the host, outside any autograd graph."""
+    return array.numpy(force=True) if is_torch(array) else np.asarray(array)
+
+
+def convert_like(values: Array, like: Array) -> Array:
+    """The NumPy array `values` in the library and on the device of `like`."""
+    if isinstance(like, np.ndarray):
+        return values
+    tensor = sys.modules["torch"].from_numpy(values)
+    return tensor if like.is_cpu else tensor.to(like.device)
+
+
+def detach(array: Array) -> Array:
+    return array if isinstance(array, np.ndarray) else array.detach()

@@ -1,0 +1,1 @@
+"""The t-SVD and its relatives."""

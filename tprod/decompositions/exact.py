@@ -1,0 +1,59 @@
+"""The t-SVD."""
+
+import functools
+from typing import Any
+
+from tprod.algebra.operands import operand
+from tprod.decompositions.result import TSVD
+from tprod.decompositions.targets import check_error, check_rank, cut_to_error
+from tprod.faces.completion import complete
+from tprod.faces.schedule import map_faces
+from tprod.faces.svd import truncated_svd
+from tprod.transforms import TransformLike
+
+
+def svd(
+    A: Any,
+    rank: int | None = None,
+    transform: TransformLike | None = None,
+    *,
+    error: float | None = None,
+    full_matrices: bool = False,
+) -> TSVD:
+    """The t-SVD of A (m, p, *tubes): thin, truncated to `rank` or `error`, or full.
+
+    U is (m, k, *tubes), S is (k, k, *tubes) and V is (p, k, *tubes), where k is `rank`, the least
+    rank whose relative error is at most `error`, or else min(m, p). With `full_matrices`, U and V
+    are square and S has A's shape. Where M is a multiple of a unitary matrix, no tensor of tubal
+    rank k is closer to A.
+
+    >>> import numpy as np
+    >>> A = np.random.default_rng(0).standard_normal((6, 5, 4))
+    >>> U, S, V = fit = svd(A, rank=2)
+    >>> U.shape, S.shape, V.shape
+    ((6, 2, 4), (2, 2, 4), (5, 2, 4))
+    >>> measured = np.linalg.norm(A - fit.to_tensor()) / np.linalg.norm(A)
+    >>> bool(np.isclose(fit.relative_error, measured))
+    True
+
+    Reference: Kilmer, Horesh, Avron and Newman, "Tensor-tensor algebra for optimal representation
+    and compression of multiway data", 2021.
+    """
+    given = operand(A, transform, may_derive=True)
+    rows, columns = given.shape[:2]
+    side = min(rows, columns)
+    if full_matrices and (rank is not None or error is not None):
+        raise ValueError("full_matrices keeps everything; leave out rank and error, or it")
+    error = None if error is None else check_error(error, rank, given)
+    rank = side if rank is None else check_rank(rank, given.shape)
+
+    # A Gram matrix, and some copies of the vectors.
+    workspace = side / max(rows, columns) + 2 * rank / side if 3 * rank <= side else None
+    parts = given.map(functools.partial(truncated_svd, rank=rank), workspace=workspace)
+    if error is not None:
+        parts = cut_to_error(given, parts, error) or parts
+    left, values, right_h, remainders = parts
+    if full_matrices:
+        (left,) = map_faces(complete, left, real=given.domain.real_faces)
+        right_h = map_faces(complete, right_h.mT, real=given.domain.real_faces)[0].mT
+    return TSVD(given.domain, left, values, right_h, remainders).tie_to(given, rows >= columns)

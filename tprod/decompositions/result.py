@@ -1,0 +1,167 @@
+"""The result of every t-SVD."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from tprod.algebra.mtensor import MTensor
+from tprod.algebra.operands import Operand
+from tprod.arrays import (
+    Array,
+    cast,
+    detach,
+    frobenius_norm,
+    namespace,
+    to_numpy,
+    tracks_gradients,
+)
+from tprod.faces.primitives import adjoint
+from tprod.faces.threads import split
+from tprod.transforms import Domain, Transform
+from tprod.transforms.product import multiply_faces, multiply_into_tensor
+
+
+class TSVD:
+    """A ≈ U ⋆ S ⋆ transpose(V), with orthonormal U and V and f-diagonal S.
+
+    It unpacks as `U, S, V`, which are arrays like A. They are transformed back on first use, so
+    `to_tensor()`, `factors` and the errors cost nothing for factors that are never asked for.
+    """
+
+    def __init__(
+        self,
+        domain: Domain,
+        left: Array,
+        values: Array,
+        right_h: Array,
+        remainders: Array,
+        iterations: Array | None = None,
+    ) -> None:
+        """The faces' U, σ and Vᴴ, and the norm (faces, 1) of what they leave of each face."""
+        self.domain = domain
+        self._left, self._right_h = cast(left, domain.face_dtype), cast(right_h, domain.face_dtype)
+        self._values, self._remainders, self._iterations = values, remainders, iterations
+        self._measured_error: float | None = None
+        self._source: Array | None = None
+
+    def tie_to(self, given: Operand, projects_rows: bool) -> "TSVD":
+        """Take from the decomposed tensor what the factors alone cannot supply."""
+        if tracks_gradients(self._values):
+            self._source, self._projects_rows = given.transformed().faces, projects_rows
+        if self.domain.gain is None and self.rank < min(self.shape[:2]):
+            self._measured_error = self._measure_error(given.tensor())
+        return self
+
+    @property
+    def transform(self) -> Transform | tuple[Transform, ...]:
+        """The transform that the factors multiply under, which "hosvd" took from the data."""
+        return self.domain.transform
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self._left.shape[1], self._right_h.shape[2], *self.domain.tubes)
+
+    @property
+    def rank(self) -> int:
+        """The number of singular tubes."""
+        return self._values.shape[1]
+
+    @functools.cached_property
+    def U(self) -> Array:
+        return self.domain.to_tensor(self._left)
+
+    @functools.cached_property
+    def S(self) -> Array:
+        tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
+        return diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1])
+
+    @functools.cached_property
+    def V(self) -> Array:
+        return self.domain.to_tensor(adjoint(self._right_h))
+
+    @property
+    def factors(self) -> tuple[MTensor, MTensor, MTensor]:
+        """U, S and V as MTensors, so that A ≈ `U @ S @ V.H`."""
+        middle = diagonal_tensor(self._values.T, self._left.shape[2], self._right_h.shape[1])
+        faces = self._left, namespace(middle).moveaxis(middle, 2, 0), adjoint(self._right_h)
+        U, S, V = (MTensor.from_faces(stack, self.domain) for stack in faces)
+        return U, S, V
+
+    @property
+    def singular_values(self) -> Array:
+        """The falling singular values of every transformed face, of shape (rank, *tubes)."""
+        return self.domain.over_all_faces(self._values)
+
+    @property
+    def power_iterations(self) -> Array | None:
+        """How many each face of a randomized t-SVD got, of shape `tubes`."""
+        return None if self._iterations is None else self.domain.over_all_faces(self._iterations)
+
+    @property
+    def relative_error(self) -> float:
+        """‖A − to_tensor()‖ / ‖A‖ in the Frobenius norm, to within rounding; 0 if A is zero."""
+        if self._measured_error is not None:
+            return self._measured_error
+        return float(self.errors_by_rank()[-1])
+
+    def errors_by_rank(self) -> Array:
+        """The relative error of keeping 0, 1, ..., `rank` singular tubes, as a NumPy array."""
+        if self.rank < min(self.shape[:2]) or self.domain.gain is not None:
+            self.domain.require_unitary("the error of each rank")
+        sizes = np.hstack([to_numpy(self._values), to_numpy(self._remainders)]).astype(np.float64)
+        sizes /= sizes.max() or 1
+        weighted = sizes * np.sqrt(self.domain.pairing.multiplicity)[:, None]
+        dropped = np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
+        return dropped / (dropped[0] or 1)
+
+    def to_tensor(self) -> Array:
+        """The approximation U ⋆ S ⋆ transpose(V)."""
+        left, right_h = self._left[..., : self.rank], self._right_h[:, : self.rank]
+        if self._source is None:
+            return multiply_into_tensor(self.domain, left * self._values[:, None, :], right_h)
+        # As a projection of A, it has the right derivative at repeated and zero singular values.
+        if self._projects_rows:
+            faces = multiply_faces(self._source @ adjoint(right_h), right_h)
+        else:
+            faces = multiply_faces(left, adjoint(left) @ self._source)
+        return self.domain.to_tensor(faces)
+
+    def _measure_error(self, tensor: Array) -> float:
+        """The faces' errors do not add up to the tensor's unless M is unitary."""
+        weighted, right_h = detach(self._left * self._values[:, None, :]), detach(self._right_h)
+        errors, sizes = [], []
+        for rows in split(len(tensor), len(tensor) // 8):
+            original = cast(detach(tensor[rows]), self.domain.dtype)
+            rebuilt = multiply_into_tensor(self.domain, weighted[:, rows], right_h)
+            errors.append(float(frobenius_norm(detach(rebuilt) - original)))
+            sizes.append(float(frobenius_norm(original)))
+        return float(np.hypot.reduce(errors) / (np.hypot.reduce(sizes) or 1))
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.U, self.S, self.V))
+
+    def __len__(self) -> int:
+        return 3
+
+    def __getitem__(self, index: int | slice) -> Array:
+        names = "USV"[index]
+        return (
+            tuple(getattr(self, n) for n in names)
+            if isinstance(index, slice)
+            else getattr(self, names)
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"TSVD(shape={self.shape}, rank={self.rank}, transform={self.transform}, "
+            f"relative_error={self.relative_error:.3g})"
+        )
+
+
+def diagonal_tensor(tubes: Array, rows: int, columns: int) -> Array:
+    """The f-diagonal tensor (rows, columns, ...) with `tubes` (count, ...) on its diagonal."""
+    xp, rest = namespace(tubes), tubes.shape[1:]
+    flat = xp.zeros((rows * columns, *rest), dtype=tubes.dtype, device=tubes.device)
+    flat[: len(tubes) * (columns + 1) : columns + 1] = tubes
+    return flat.reshape(rows, columns, *rest)

@@ -1,0 +1,50 @@
+"""The two ways to say how much to keep: a rank, or a relative error."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from tprod.algebra.operands import Operand
+from tprod.arrays import detach, frobenius_norm, namespace, require_count
+from tprod.decompositions.result import TSVD
+from tprod.faces.primitives import Parts
+
+
+def check_rank(rank: Any, shape: tuple[int, ...]) -> int:
+    rank = require_count("rank", rank)
+    if rank > min(shape[:2]):
+        raise ValueError(
+            f"rank is {rank}, but a tensor of shape {shape} has tubal rank at most "
+            f"{min(shape[:2])}; choose a rank from 1 to {min(shape[:2])}"
+        )
+    return rank
+
+
+def check_error(error: Any, rank: Any, given: Operand) -> float:
+    if rank is not None:
+        raise ValueError("rank and error are both given; choose one")
+    if not (isinstance(error, numbers.Real) and 0 < float(error) < 1):
+        raise ValueError(f"error is {error!r}; it must be between 0 and 1, as in 0.05 for 5%")
+    given.domain.require_unitary("a target error")
+    least = 100 * float(np.finfo(given.domain.dtype).eps)
+    if float(error) < least:
+        raise ValueError(
+            f"error is {error!r}, which rounding in {given.domain.dtype} can exceed; "
+            f"ask for at least {least:.1e}, or use a higher precision"
+        )
+    return float(error)
+
+
+def cut_to_error(given: Operand, parts: Parts, error: float) -> Parts | None:
+    """The fewest leading triplets that meet `error`, or None if all of them do not."""
+    left, values, right_h, remainders, *rest = parts
+    margin = 16 * np.finfo(given.domain.dtype).eps
+    meets = TSVD(given.domain, *parts).errors_by_rank()[1:] <= error - margin
+    if not meets[-1]:
+        return None
+    rank, xp = int(meets.argmax()) + 1, namespace(values)
+    dropped = xp.concat([detach(values[:, rank:]), remainders], axis=1)
+    # Copies, so that the dropped vectors are freed.
+    kept = (part * 1 for part in (left[..., :rank], values[:, :rank], right_h[:, :rank]))
+    return *kept, frobenius_norm(dropped, axis=(1,))[:, None], *rest

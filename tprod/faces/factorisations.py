@@ -1,0 +1,74 @@
+"""QR, eigh and inverses of a stack of faces."""
+
+import functools
+
+import numpy as np
+
+from tprod.arrays import Array, conj, detach, frobenius_norm, namespace, tracks_gradients
+from tprod.faces.primitives import Parts, adjoint
+from tprod.faces.scaling import require_finite_faces
+from tprod.faces.schedule import map_faces
+from tprod.faces.signs import conventional_phases, phases
+
+
+def qr(stack: Array) -> Parts:
+    """The thin Q and R, with a real and non-negative diagonal in R."""
+    xp = namespace(stack)
+    require_finite_faces(stack)
+    basis, upper = xp.linalg.qr(stack)
+    signs = phases(xp.linalg.diagonal(upper))
+    return basis * signs[:, None, :], upper * conj(signs)[:, :, None]
+
+
+def eigh(stack: Array) -> Parts:
+    """Rising eigenvalues and eigenvectors of the Hermitian part, and the norm of the other part."""
+    require_finite_faces(stack)
+    hermitian = stack / 2 + adjoint(stack) / 2
+    if tracks_gradients(stack):
+        from tprod.faces.gradients import Eigh
+
+        values, vectors = Eigh.apply(hermitian, functools.partial(map_faces, _eigh))
+    else:
+        values, vectors = _eigh(hermitian)
+    asymmetry = frobenius_norm(detach(stack - hermitian), axis=(1, 2))
+    return values, vectors * conventional_phases(vectors), asymmetry
+
+
+def _eigh(stack: Array) -> Parts:
+    return tuple(namespace(stack).linalg.eigh(stack))
+
+
+def solve(stack: Array, right_sides: Array | None = None) -> Parts:
+    """A⁻¹B, or A⁻¹ alone, and estimates of ‖A‖₂ and ‖A⁻¹‖₂. The last is infinite if singular."""
+    xp = namespace(stack)
+    require_finite_faces(stack)
+    count, size, _ = stack.shape
+    norm = frobenius_norm(detach(stack), axis=(1, 2)) / size**0.5
+    try:
+        if right_sides is None:
+            solution = probed = xp.linalg.inv(stack)
+        else:
+            require_finite_faces(right_sides)
+            # What A⁻¹ does to an irregular column of unit entries estimates its norm.
+            probe = xp.cos(xp.arange(size, dtype=norm.dtype, device=norm.device) ** 2)
+            probe = xp.broadcast_to(probe[:, None], (count, size, 1))
+            both = xp.linalg.solve(stack, xp.concat([right_sides, probe], axis=2))
+            solution, probed = both[..., :-1], both[..., -1:]
+    except xp.linalg.LinAlgError:
+        unsolved = stack if right_sides is None else right_sides
+        return unsolved, norm, xp.full_like(norm, np.inf)
+    return solution, norm, frobenius_norm(detach(probed), axis=(1, 2))
+
+
+def pseudo_inverse(
+    stack: Array, left: Array, values: Array, right_h: Array, cutoff: Array
+) -> Array:
+    """The Moore–Penrose inverses from the faces' SVD, dropping σ ≤ `cutoff`."""
+    xp = namespace(stack)
+    if tracks_gradients(stack):
+        # The inverse has a derivative at repeated σ, where its factors have none.
+        import torch
+
+        return torch.linalg.pinv(stack, atol=cutoff)
+    kept = values > cutoff
+    return (adjoint(right_h) * (kept / xp.where(kept, values, 1))[:, None, :]) @ adjoint(left)

@@ -1,0 +1,76 @@
+"""Singular triplets from the eigenvectors of the Gram matrix, checked against the face itself.
+
+AᴴA squares the condition number, so its eigenvectors V serve only as a basis: U and σ come from
+a QR factorisation of AV. A face is accepted when its triplets are exact for a matrix within
+`tolerance` × σ₁ of it, which is the sense in which LAPACK's are exact.
+"""
+
+import math
+
+from tprod.arrays import Array, namespace, precision
+from tprod.faces.orthonormal import ORTHONORMAL_SKEW, cholesky_qr
+from tprod.faces.primitives import (
+    Parts,
+    adjoint,
+    direct_svd,
+    leading_eigenvectors,
+    lower_gram,
+    redo_rejected,
+)
+
+
+def tolerance(stack: Array) -> float:
+    """The backward error of a stable SVD, relative to σ₁."""
+    return 4 * math.sqrt(max(stack.shape[1:])) * float(precision(stack).eps)
+
+
+def truncated_gram_svd(tall: Array, rank: int) -> tuple[Array, Parts]:
+    """Which faces are accepted, and the leading U, σ and Vᴴ of all."""
+    xp = namespace(tall)
+    right = leading_eigenvectors(lower_gram(tall), rank)
+    image = tall @ right
+    lower, inverse, skew = cholesky_qr(image)
+    left, values, right_h = image @ inverse, _falling_diagonal(lower), adjoint(right)
+
+    largest, smallest = values[:, 0], values[:, -1]
+    eps = float(precision(tall).eps)
+    # Below this, a larger singular value could hide in the rounding errors of the Gram matrix.
+    accepted = (skew < ORTHONORMAL_SKEW) & (smallest > largest * math.sqrt(eps))
+    if not (2 * eps * largest < tolerance(tall) * smallest).all():
+        residual = adjoint(left) @ tall - values[..., None] * right_h
+        worst = xp.max(xp.vecdot(residual, residual).real, axis=-1)
+        accepted &= worst <= (tolerance(tall) * largest) ** 2
+    return accepted, (left, values, right_h)
+
+
+def thin_gram_svd(tall: Array, rank: int) -> tuple[Array, Parts]:
+    """The same from all eigenvectors, which copes with a far wider spectrum.
+
+    With a complete V, A = QRVᴴ holds to rounding, so where R is not diagonal its SVD finishes
+    the job.
+    """
+    xp = namespace(tall)
+    right = leading_eigenvectors(lower_gram(tall), tall.shape[-1])
+    image = tall @ right
+    lower, inverse, skew = cholesky_qr(image)
+    accepted, values = skew < ORTHONORMAL_SKEW, _falling_diagonal(lower)
+
+    identity = xp.eye(tall.shape[-1], dtype=tall.dtype, device=tall.device)
+    coupling = lower - values[..., None] * identity
+    worst = xp.max(xp.vecdot(coupling, coupling).real, axis=-1)
+    settled = ~accepted | (worst <= (tolerance(tall) * values[:, 0]) ** 2)
+    mixing, values, right_h = redo_rejected(
+        settled, (inverse, values, adjoint(right)), _diagonalise, lower, inverse, right
+    )
+    return accepted, (image @ mixing[..., :rank], values[:, :rank], right_h[:, :rank])
+
+
+def _diagonalise(lower: Array, inverse: Array, right: Array) -> Parts:
+    left, values, right_h = direct_svd(adjoint(lower))
+    return inverse @ left, values, right_h @ adjoint(right)
+
+
+def _falling_diagonal(lower: Array) -> Array:
+    """Sorting moves only values that are equal to rounding, or the face is rejected."""
+    xp = namespace(lower)
+    return -xp.sort(-xp.linalg.diagonal(lower).real, axis=-1)

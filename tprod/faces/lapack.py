@@ -1,0 +1,136 @@
+"""Factorisations of NumPy stacks, straight from LAPACK.
+
+Fortran sees each row-major face as its transpose, which for a Hermitian face is its conjugate.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from tprod.arrays import Array
+from tprod.faces.fortran import INTEGER, call_each, statuses
+
+# Narrow panels beat LAPACK's default of 32 columns while the face is in cache.
+_PANEL = 12
+_BLOCK = 64
+
+
+def lower_gram(stack: Array) -> Array:
+    """AᴴA for each face, valid in the lower triangle only, at half the cost of the product."""
+    count, rows, columns = stack.shape
+    if not (stack[0].flags.c_contiguous or stack[0].flags.f_contiguous):
+        stack = np.ascontiguousarray(stack)
+    gram = np.zeros((count, columns, columns), stack.dtype)
+    one, zero = np.ones(1, stack.dtype), np.zeros(1, stack.dtype)
+    row_major = stack[0].flags.c_contiguous
+    operation, leading = ("N", columns) if row_major else ("C", rows)
+    call_each(
+        "syrk", stack.dtype, count,
+        "U", operation, columns, rows, one, stack, leading, zero, gram, columns,
+    )  # fmt: skip
+    return gram if row_major or stack.dtype.kind == "f" else np.conj(gram, out=gram)
+
+
+def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
+    """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
+    count, size, _ = lower.shape
+    factor, status = np.ascontiguousarray(np.tril(lower)), statuses(count)
+    call_each("potrf", factor.dtype, count, "U", size, factor, size, status)
+    inverse = factor.copy()
+    call_each("trtri", factor.dtype, count, "U", "N", size, inverse, size, statuses(count))
+    inverse[status[:, 0] != 0] = np.nan
+    return factor, inverse
+
+
+def all_eigenvectors(lower: Array) -> Array:
+    """Eigenvectors by falling eigenvalue, NaN where they fail. Overwrites `lower`."""
+    count, size, _ = lower.shape
+    real = np.finfo(lower.dtype).dtype
+    room = 2 * size * size + (6 + _BLOCK) * size + 1
+    real_work = (np.empty(room, real), room) if lower.dtype.kind == "c" else ()
+    integers, status = np.empty(5 * size + 3, INTEGER), statuses(count)
+    call_each(
+        "syevd", lower.dtype, count,
+        "V", "U", size, lower, size, np.empty(size, real),
+        np.empty(room, lower.dtype), room, *real_work, integers, integers.size, status,
+    )  # fmt: skip
+    lower[status[:, 0] != 0] = np.nan
+    return np.conj(lower[:, ::-1]).mT
+
+
+def leading_eigenvectors(lower: Array, number: int) -> Array:
+    """Eigenvectors of the `number` largest eigenvalues, NaN where they fail. Overwrites `lower`.
+
+    LAPACK's own drivers for a subset find the eigenvalues by bisection, which costs more here
+    than all the other steps together.
+    """
+    count, size, _ = lower.shape
+    real = np.finfo(lower.dtype).dtype
+    diagonal, beside = np.zeros((2, count, size), real)
+    reflectors = np.empty((count, size), lower.dtype)
+    work = np.empty(_BLOCK * (size + _BLOCK + 1), lower.dtype)
+    call_each(
+        "sytrd", lower.dtype, count,
+        "U", size, lower, size, diagonal, beside, reflectors, work, _PANEL * size, statuses(count),
+    )  # fmt: skip
+    vectors = _tridiagonal_eigenvectors(diagonal, beside, number).astype(lower.dtype, copy=False)
+    # Too little room makes LAPACK apply the reflectors one by one, which is faster in cache.
+    room = number if vectors[0].nbytes < 2**17 else work.size
+    call_each(
+        "ormtr", lower.dtype, count,
+        "L", "U", "N", size, number, lower, size, reflectors, vectors, size,
+        work, room, statuses(count),
+    )  # fmt: skip
+    return np.conj(vectors[:, ::-1]).mT
+
+
+def _tridiagonal_eigenvectors(diagonal: Array, beside: Array, number: int) -> Array:
+    """Rows of eigenvectors for the `number` largest eigenvalues, the largest last."""
+    count, size = diagonal.shape
+    dtype = diagonal.dtype
+    values, status = diagonal.copy(), statuses(count)
+    call_each("sterf", dtype, count, size, values, beside.copy(), status)
+    failed = status[:, 0] != 0
+    values[failed] = 0
+    vectors = np.empty((count, number, size), dtype)
+    one_block = np.ones(size, INTEGER), np.full(size, size, INTEGER)
+    call_each(
+        "stein", dtype, count,
+        size, diagonal, beside, number, values[:, -number:], *one_block, vectors, size,
+        np.empty(5 * size, dtype), np.empty(size, INTEGER), np.empty(size, INTEGER), status,
+    )  # fmt: skip
+
+    # Inverse iteration leaves neighbours up to 1000 eps from orthogonal: one Newton step mends it.
+    drift = vectors @ vectors.mT - np.eye(number, dtype=dtype)
+    failed |= (status[:, 0] != 0) | ~(np.abs(drift).max(axis=(1, 2)) < np.finfo(dtype).eps ** 0.5)
+    vectors -= (drift / 2) @ vectors
+    vectors[failed] = np.nan
+    return vectors
+
+
+def divide_and_conquer_svd(stack: Array) -> tuple[Array, Array, Array]:
+    """The thin SVD of tall faces in their own precision. Raises LinAlgError if one fails."""
+    count, rows, columns = stack.shape
+    dtype, real = stack.dtype, np.finfo(stack.dtype).dtype
+    column_major = stack.mT.copy()
+    left, right = np.empty_like(column_major), np.empty((count, columns, columns), dtype)
+    values, status = np.empty((count, columns), real), statuses(count)
+    is_complex = dtype.kind == "c"
+    room = (2 if is_complex else 4) * columns**2 + _BLOCK * (rows + 2 * columns + _BLOCK + 1)
+    real_room = columns * max(5 * columns + 7, 2 * rows + 2 * columns + 1)
+    if max(room, real_room) > np.iinfo(INTEGER).max:
+        raise np.linalg.LinAlgError("the workspace is too large for LAPACK's integers")
+    real_work = (np.empty(real_room, real),) if is_complex else ()
+    call_each(
+        "gesdd", dtype, count,
+        "S", rows, columns, column_major, rows, values, left, rows, right, columns,
+        np.empty(room, dtype), room, *real_work, np.empty(8 * columns, INTEGER), status,
+    )  # fmt: skip
+    if status.any():
+        raise np.linalg.LinAlgError("SVD did not converge")
+    return left.mT, values, right.mT
+
+
+def qr_iteration_svd(stack: Array) -> tuple[Array, ...]:
+    """The SVD by `gesvd`: slow, but it converges on faces where `gesdd` does not."""
+    factors = [scipy.linalg.svd(a, full_matrices=False, lapack_driver="gesvd") for a in stack]
+    return tuple(np.stack(parts) for parts in zip(*factors, strict=True))

@@ -1,0 +1,105 @@
+"""Building blocks on stacks of faces, each by the fastest route for the array and its size.
+
+Small NumPy faces go through NumPy's own loops, which release the GIL once for the whole stack.
+Larger ones go to LAPACK directly. Torch gets one batched call.
+"""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+
+from tprod.arrays import Array, conj, is_complex, namespace
+from tprod.faces import lapack
+
+Parts = tuple[Array, ...]
+
+_SMALL_SIDE = 32
+
+
+def adjoint(stack: Array) -> Array:
+    return conj(stack).mT
+
+
+def adjoint_times(large: Array, small: Array) -> Array:
+    """largeᴴ @ small, without a conjugated copy of `large`."""
+    return adjoint(adjoint(small) @ large)
+
+
+def squared_norms(stack: Array) -> Array:
+    """The squared Frobenius norm of each face. It may overflow: see `scaling`."""
+    xp = namespace(stack)
+    if xp is not np:
+        return xp.real(xp.sum(conj(stack) * stack, axis=(-2, -1)))
+    if stack.strides[-1] > stack.strides[-2]:
+        stack = stack.mT
+    if stack.shape[1] * stack.shape[2] <= 2**15:
+        flat = stack.reshape(len(stack), -1)
+        return np.vecdot(flat, flat).real
+    return np.vecdot(stack, stack).real.sum(axis=-1)  # Two stages keep the rounding error low.
+
+
+def lower_gram(stack: Array) -> Array:
+    """AᴴA for each face. Only the lower triangle is valid."""
+    if isinstance(stack, np.ndarray) and is_complex(stack):
+        _, rows, columns = stack.shape
+        if rows * columns**2 > 2**18:
+            return lapack.lower_gram(stack)
+    return adjoint(stack) @ stack
+
+
+def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
+    """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
+    xp = namespace(lower)
+    if xp is np:
+        if lower.shape[-1] <= _SMALL_SIDE:
+            with contextlib.suppress(np.linalg.LinAlgError):
+                factor = np.linalg.cholesky(lower)
+                return factor, np.linalg.inv(factor)
+        return lapack.cholesky_with_inverse(lower)
+    factor, status = xp.linalg.cholesky_ex(lower)
+    identity = xp.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
+    inverse = xp.linalg.solve_triangular(factor, identity, upper=False)
+    return factor, xp.where(status[:, None, None] == 0, inverse, xp.nan)
+
+
+def leading_eigenvectors(lower: Array, number: int) -> Array:
+    """Eigenvectors of the `number` largest eigenvalues, NaN where they fail. Consumes `lower`."""
+    xp = namespace(lower)
+    size = lower.shape[-1]
+    if xp is np and size > _SMALL_SIDE:
+        if 3 * number <= size:
+            return lapack.leading_eigenvectors(lower, number)
+        return lapack.all_eigenvectors(lower)[..., :number]
+    try:
+        vectors = xp.linalg.eigh(lower)[1]
+    except xp.linalg.LinAlgError:
+        return xp.full_like(lower[..., :number], xp.nan)
+    return xp.take(vectors, xp.arange(size - 1, size - 1 - number, -1, device=lower.device), axis=2)
+
+
+def direct_svd(tall: Array) -> Parts:
+    """U, σ and Vᴴ of tall faces by bidiagonalisation, which is stable on any spectrum."""
+    xp = namespace(tall)
+    if xp is not np:
+        return tuple(xp.linalg.svd(tall, full_matrices=False))
+    try:
+        if tall.shape[-1] <= _SMALL_SIDE:
+            return tuple(np.linalg.svd(tall, full_matrices=False))
+        return lapack.divide_and_conquer_svd(tall)
+    except np.linalg.LinAlgError:
+        return lapack.qr_iteration_svd(tall)
+
+
+def redo_rejected(
+    accepted: Array, parts: Parts, method: Callable[..., Parts], *inputs: Array
+) -> Parts:
+    """`parts`, with the faces that are not `accepted` overwritten by `method(*inputs)`."""
+    if accepted.all():
+        return parts
+    if not accepted.any():
+        return method(*inputs)
+    rejected = ~accepted
+    for part, redone in zip(parts, method(*(x[rejected] for x in inputs)), strict=True):
+        part[rejected] = redone
+    return parts

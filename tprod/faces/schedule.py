@@ -1,0 +1,98 @@
+"""Running a kernel over all faces: chunks on threads on the host, batched calls elsewhere."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tprod.arrays import Array, convert_like, host_view, is_complex, namespace
+from tprod.faces.primitives import Parts
+from tprod.faces.threads import for_each, split, thread_count
+
+Kernel = Callable[..., Parts]
+
+# Faces with fewer multiplications than this in all are done before a thread would have woken.
+_LITTLE_WORK = 2**17
+# A chunk stays in the outer cache, and is long enough to hide the cost of the calls.
+_CHUNK_BYTES = 2**21
+
+
+class OnDemand:
+    """A stack of NumPy faces that are made only when a chunk of them is asked for."""
+
+    def __init__(self, make: Callable[[slice], Array], shape: tuple[int, ...], dtype: Any) -> None:
+        self.make, self.shape, self.dtype = make, shape, np.dtype(dtype)
+
+    def __getitem__(self, chunk: slice) -> Array:
+        return self.make(chunk)
+
+
+def map_faces(
+    kernel: Kernel, *stacks: Any, real: Array | None = None, most_at_once: int | None = None
+) -> Parts:
+    """`kernel(*stacks)`, for a kernel that treats faces independently and returns stacks.
+
+    `real` marks the faces of complex stacks that have no imaginary part: the kernel gets those as
+    real arrays, which is four times less work and keeps their factors real. `most_at_once`
+    limits how many faces the host works on at a time, and so the kernel's memory.
+    """
+    first = stacks[0]
+    views = [stack if isinstance(stack, OnDemand) else host_view(stack) for stack in stacks]
+    if any(view is None for view in views):
+        return _in_batches(kernel, stacks, real)
+    with np.errstate(all="ignore"):  # Kernels find and replace the faces that break down.
+        parts = _on_host(kernel, views, real, most_at_once)
+    if isinstance(first, np.ndarray | OnDemand):
+        return parts
+    return tuple(convert_like(part, first) for part in parts)
+
+
+def _on_host(kernel: Kernel, stacks: list[Any], real: Array | None, most: int | None) -> Parts:
+    count, rows, columns = stacks[0].shape
+    if count * rows * columns * max(8, min(rows, columns)) < _LITTLE_WORK:
+        # Complex LAPACK keeps a zero imaginary part zero, so real faces need no call of their own.
+        return kernel(*(stack[:] for stack in stacks))
+
+    threads = thread_count()
+    length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))
+    if most is not None:
+        length = min(length, most // threads)
+    length = max(1, length)
+
+    def run(chunk: slice) -> Parts:
+        pieces = [stack[chunk] for stack in stacks]
+        if real is not None and real[chunk.start]:
+            pieces = [x.real.copy(order="K") if is_complex(x) else x for x in pieces]
+        return kernel(*pieces)
+
+    chunks = _chunks(count, real, length, threads)
+    # The longest tasks go first, so that the threads finish together.
+    order = sorted(chunks, key=lambda c: (real is not None and real[c.start], c.start - c.stop))
+    results = for_each(run, order, None if most is None else max(1, most // length))
+    by_start = {chunk.start: result for chunk, result in zip(order, results, strict=True)}
+    pieces = zip(*(by_start[chunk.start] for chunk in chunks), strict=True)
+    return tuple(np.concatenate(piece) for piece in pieces)
+
+
+def _chunks(count: int, real: Array | None, length: int, threads: int) -> list[slice]:
+    """Slices of at most `length` faces, each all real or all complex."""
+    changes = [] if real is None else (np.flatnonzero(real[1:] != real[:-1]) + 1).tolist()
+    return [
+        slice(start + part.start, start + part.stop)
+        for start, stop in itertools.pairwise([0, *changes, count])
+        for part in split(stop - start, length, math.gcd(threads, 4))
+    ]
+
+
+def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
+    if real is None:
+        return kernel(*stacks)
+    xp = namespace(stacks[0])
+    order = np.argsort(~real, kind="stable")
+    forth, back = (convert_like(index, stacks[0]) for index in (order, np.argsort(order)))
+    reals, others = forth[: real.sum()], forth[real.sum() :]
+    from_reals = kernel(*(x[reals].real.contiguous() for x in stacks))
+    from_others = kernel(*(x[others] for x in stacks))
+    return tuple(xp.concat(pair)[back] for pair in zip(from_reals, from_others, strict=True))

@@ -1,0 +1,28 @@
+"""The sign convention of singular vectors and eigenvectors.
+
+Each vector u is turned so that Σᵢ (1 + sin i²) uᵢ is real and positive, counting i from 1. The
+weights are positive, so a vector of one sign comes out positive. They are irregular, so that
+symmetric data cannot produce the ties on which "largest entry positive" depends on rounding.
+"""
+
+import functools
+
+import numpy as np
+
+from tprod.arrays import Array, Constant, conj, namespace
+
+
+@functools.lru_cache(maxsize=32)
+def _weights(length: int) -> Constant:
+    return Constant(1 + np.sin(np.arange(1.0, length + 1)[None] ** 2))
+
+
+def conventional_phases(vectors: Array) -> Array:
+    """The unit numbers, of shape (faces, 1, columns), to multiply the columns by."""
+    return conj(phases(_weights(vectors.shape[1]).like(vectors) @ vectors))
+
+
+def phases(values: Array) -> Array:
+    """values / |values|, and 1 for 0."""
+    values = values + (values == 0)
+    return values / namespace(values).abs(values)

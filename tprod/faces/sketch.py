@@ -1,0 +1,73 @@
+"""The randomized SVD of a stack of faces (Halko, Martinsson and Tropp, 2011)."""
+
+import math
+from dataclasses import dataclass
+
+from tprod.arrays import Array, Constant, detach, namespace, precision, tracks_gradients
+from tprod.faces.orthonormal import orthonormalise
+from tprod.faces.primitives import Parts, adjoint, adjoint_times
+from tprod.faces.scaling import rescale
+from tprod.faces.svd import finish, leading_triplets
+
+
+@dataclass(frozen=True)
+class GapRule:
+    """Stop iterating on a face once its expected squared error is within 1 + excess of the best."""
+
+    excess: float
+
+    def is_met(self, sample: Array, rank: int, iterations: int) -> Array:
+        """Judged by the gap τ = σ[rank + 1] / σ[rank] that `sample` = QᴴA shows."""
+        xp = namespace(sample)
+        values = xp.linalg.svdvals(detach(sample).mT)
+        last, first_dropped = values[:, rank - 1], values[:, rank]
+        allowed = self.excess * (values.shape[1] - rank - 1) / rank
+        nothing_left = first_dropped <= values[:, 0] * math.sqrt(sample.shape[2]) * float(
+            precision(sample).eps
+        )
+        return nothing_left | ((first_dropped / last) ** (4 * iterations) <= allowed)
+
+
+def sketched_svd(
+    stack: Array, iterations: Array, *, sketch: Constant, rank: int, rule: GapRule | None
+) -> Parts:
+    """U, σ, Vᴴ and remainder as `truncated_svd` gives them, and each face's iteration count.
+
+    Face i gets `iterations[i]` power iterations, or fewer if `rule` is met sooner.
+    """
+    scaled = rescale(stack)
+    faces = scaled.stack
+    basis, iterations = find_range(faces, sketch.like(faces), iterations, rank, rule)
+    small = adjoint(basis) @ faces
+    left, values, right_h = leading_triplets(small, rank)
+    return *finish(scaled, basis @ left, values, right_h), iterations
+
+
+def find_range(
+    faces: Array, sketch: Array, iterations: Array, rank: int, rule: GapRule | None
+) -> tuple[Array, Array]:
+    """An orthonormal basis of (AAᴴ)^q A W for each face, and the q that each got."""
+    xp = namespace(faces)
+    image = faces @ sketch
+    fewest, most = int(iterations.min()), int(iterations.max())
+    for done in range(most):
+        back = adjoint_times(faces, _basis(image, roughly=rule is None))
+        if rule is not None:
+            met = rule.is_met(back.mT, rank, done) & (iterations > done)
+            iterations = xp.where(met, done, iterations)
+            fewest = int(iterations.min())
+            if int(iterations.max()) <= done:
+                break
+        refined = faces @ _basis(back, roughly=True)
+        if done < fewest:
+            image = refined
+        else:
+            image = xp.where(iterations[:, None, None] > done, refined, image)
+    return _basis(image, roughly=False), iterations
+
+
+def _basis(tall: Array, roughly: bool) -> Array:
+    if tracks_gradients(tall):
+        # The derivative of QR is infinite where the columns are dependent.
+        return leading_triplets(tall, tall.shape[2])[0]
+    return orthonormalise(tall, roughly)

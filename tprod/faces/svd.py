@@ -1,0 +1,94 @@
+"""The SVD of a stack of faces: the choice of method, and what every method's result is given."""
+
+import functools
+
+from tprod.arrays import Array, conj, detach, namespace, precision, tracks_gradients
+from tprod.faces.gram_svd import thin_gram_svd, truncated_gram_svd
+from tprod.faces.primitives import Parts, direct_svd, redo_rejected, squared_norms
+from tprod.faces.scaling import Scaled, require_finite_faces, rescale
+from tprod.faces.schedule import map_faces
+from tprod.faces.signs import conventional_phases
+from tprod.faces.threads import split
+
+# Below this many entries in the stack, the calls cost more than the arithmetic they save.
+_FEW_ENTRIES = 2500
+
+
+def truncated_svd(stack: Array, rank: int) -> Parts:
+    """The leading U, σ and Vᴴ of each face, and the norm of the rest with shape (faces, 1)."""
+    scaled = rescale(stack)
+    return finish(scaled, *leading_triplets(scaled.stack, rank))
+
+
+def singular_values(stack: Array) -> Parts:
+    require_finite_faces(stack)
+    tall = stack.mT if stack.shape[1] < stack.shape[2] else stack
+    values = namespace(stack).linalg.svdvals(tall)
+    require_finite_faces(values)
+    return (values,)
+
+
+def leading_triplets(stack: Array, rank: int) -> Parts:
+    """U, σ and Vᴴ with arbitrary signs, for faces that `rescale` has passed."""
+    if stack.shape[1] < stack.shape[2]:
+        left, values, right_h = leading_triplets(stack.mT, rank)
+        return right_h.mT, values, left.mT
+    if tracks_gradients(stack):
+        from tprod.faces.gradients import ThinSVD
+
+        thin = functools.partial(leading_triplets, rank=stack.shape[2])
+        return _cut(ThinSVD.apply(stack, functools.partial(map_faces, thin)), rank)
+
+    count, rows, columns = stack.shape
+    methods = []
+    if count * rows * columns > _FEW_ENTRIES and rows * columns > 64:
+        if 2 * rank <= columns:
+            methods.append(truncated_gram_svd)
+        if rows >= 2 * columns:
+            methods.append(thin_gram_svd)
+
+    def attempt(faces: Array, step: int = 0) -> Parts:
+        if step == len(methods):
+            return _cut(direct_svd(faces), rank)
+        accepted, triplets = methods[step](faces, rank)
+        return redo_rejected(accepted, triplets, functools.partial(attempt, step=step + 1), faces)
+
+    return attempt(stack)
+
+
+def _cut(triplets: Parts, rank: int) -> Parts:
+    left, values, right_h = triplets
+    return left[..., :rank], values[:, :rank], right_h[:, :rank]
+
+
+def finish(scaled: Scaled, left: Array, values: Array, right_h: Array) -> Parts:
+    """Fix the signs, measure what the triplets leave of each face, and undo the scaling."""
+    phases = conventional_phases(left)
+    left, right_h = left * phases, right_h * conj(phases).mT
+    remainder = _remainder(scaled, detach(left), detach(values), detach(right_h))
+    return left, scaled.restore(values), right_h, scaled.restore(remainder[:, None])
+
+
+def _remainder(scaled: Scaled, left: Array, values: Array, right_h: Array) -> Array:
+    """‖A − UΣVᴴ‖, by subtracting energies unless cancellation would eat a quarter of the digits."""
+    xp, stack = namespace(left), detach(scaled.stack)
+    if values.shape[1] == min(stack.shape[1:]):
+        return xp.zeros_like(values[:, 0])
+    energy = scaled.energy - xp.vecdot(values, values)
+    trusted = energy >= scaled.energy * float(precision(stack).eps) ** 0.25
+    (energy,) = redo_rejected(trusted, (energy,), _residual_energy, stack, left, values, right_h)
+    return xp.sqrt(energy)
+
+
+def _residual_energy(stack: Array, left: Array, values: Array, right_h: Array) -> Parts:
+    if stack.shape[1] < stack.shape[2]:
+        stack, left, right_h = stack.mT, right_h.mT, left.mT
+    weighted = values[..., None] * right_h
+    # A quarter of a large face at a time, so that no second copy of it is held.
+    rows = stack.shape[1]
+    energy = 0
+    for part in split(rows, max(rows // 4, 2**15 // stack.shape[2])):
+        residual = left[:, part] @ weighted
+        residual -= stack[:, part]
+        energy = energy + squared_norms(residual)
+    return (energy,)

@@ -1,0 +1,118 @@
+"""Independent tasks on the CPU's cores, with one BLAS thread each."""
+
+import contextvars
+import functools
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class _Cores:
+    """The worker threads and the BLAS limit, which one caller holds at a time.
+
+    The limit is process-wide, so the caller that sets it must be the one to restore it. Callers
+    that come meanwhile, nested ones included, work in their own thread.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="tprod")
+        self.limit: Any = None
+
+
+_cores = _Cores()
+
+
+def _start_afresh() -> None:
+    """A forked child has no workers, and must not inherit a limit that nobody will lift."""
+    global _cores
+    inherited, _cores = _cores, _Cores()
+    if inherited.limit is not None:
+        inherited.limit.restore_original_limits()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """How many threads may run: the lowest limit set on the process, on BLAS or on torch."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [usable, *(library.get_num_threads() for library in _blas().lib_controllers)]
+    if "torch" in sys.modules:
+        limits.append(sys.modules["torch"].get_num_threads())
+    return min(limit or 1 for limit in limits)
+
+
+def for_each(
+    task: Callable[[Item], Result], items: Sequence[Item], most_at_once: int | None = None
+) -> list[Result]:
+    """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads."""
+    cores = _cores
+    if not cores.lock.acquire(blocking=False):
+        return [task(item) for item in items]
+    try:
+        threads = thread_count()
+        workers = min(threads, len(items), most_at_once or threads)
+        with _blas().limit(limits=1 if workers > 1 else threads) as cores.limit:
+            return _share_out(task, items, workers, cores.pool)
+    finally:
+        cores.limit = None
+        cores.lock.release()
+
+
+def _share_out(
+    task: Callable[[Item], Result], items: Sequence[Item], workers: int, pool: ThreadPoolExecutor
+) -> list[Result]:
+    results: list[Any] = [None] * len(items)
+    waiting = deque(enumerate(items))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = task(item)
+        finally:
+            waiting.clear()  # After an error or an interrupt, the others stop too.
+
+    def assist() -> None:
+        with _blas().limit(limits=1):  # MKL and OpenMP builds keep a limit per thread.
+            work()
+
+    helpers = []
+    try:
+        for _ in range(workers - 1):
+            helpers.append(pool.submit(contextvars.copy_context().run, assist))
+        work()
+    finally:
+        waiting.clear()
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return results
+
+
+def split(length: int, most: int, multiple: int = 1) -> list[slice]:
+    """Nearly equal slices of `range(length)`, at most `most` long, a `multiple` in number."""
+    pieces = -(-length // max(1, most))
+    pieces = min(length, -(-pieces // multiple) * multiple)
+    return [slice(i * length // pieces, (i + 1) * length // pieces) for i in range(pieces)]

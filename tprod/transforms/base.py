@@ -1,0 +1,70 @@
+"""What every transform provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from tprod.arrays import Array, conj
+
+
+class Transform(ABC):
+    """An invertible matrix M, applied along the last axis of a floating-point array.
+
+    A subclass supplies `forward` and `inverse`. If M is complex it overrides `partners`, and if M
+    is a multiple of a unitary matrix, `gain`. Transforms that compare equal must have the same M.
+    """
+
+    length: int | None = None
+    """The one tube length that M fits, or None if there is an M for every length."""
+
+    is_trainable: bool = False
+    """Whether M is a torch tensor that gradients must reach."""
+
+    @abstractmethod
+    def forward(self, tubes: Array) -> Array:
+        """M times each tube."""
+
+    @abstractmethod
+    def inverse(self, coefficients: Array) -> Array:
+        """M⁻¹ times each tube."""
+
+    def gain(self, length: int) -> float | None:
+        """The ℓ in MᴴM = ℓI, or None if M is not a multiple of a unitary matrix."""
+        return None
+
+    def partners(self, length: int) -> Array | None:
+        """For each row of M, the row that is its conjugate, or None if some row has none."""
+        return np.arange(length)
+
+    def matrix(self, length: int) -> Array:
+        """M itself, as a NumPy array."""
+        return np.ascontiguousarray(self.forward(np.eye(length)).T)
+
+    def conjugate(self, tubes: Array) -> Array:
+        """The tubes whose coefficients are the conjugates of these tubes'."""
+        partners = self.partners(tubes.shape[-1])
+        if partners is not None and np.array_equal(partners, np.arange(len(partners))):
+            return conj(tubes)
+        return self.inverse(conj(self.forward(tubes)))
+
+    def dense_is_faster(self, length: int, dtype: np.dtype) -> bool:
+        """Whether one matrix product beats `forward`."""
+        return length <= 256
+
+
+@dataclass(frozen=True)
+class Identity(Transform):
+    """M = I, under which the ⋆M product multiplies the frontal slices one by one."""
+
+    def forward(self, tubes: Array) -> Array:
+        return tubes
+
+    def inverse(self, coefficients: Array) -> Array:
+        return coefficients
+
+    def gain(self, length: int) -> float:
+        return 1.0
+
+    def dense_is_faster(self, length: int, dtype: np.dtype) -> bool:
+        return False  # A product would spread one slice's NaN to the others.

@@ -1,0 +1,70 @@
+"""Running a codec over a whole tensor. On the host, cache-sized blocks go to threads."""
+
+import math
+
+import numpy as np
+
+from tprod.arrays import Array, cast
+from tprod.faces.threads import for_each, split
+from tprod.transforms.codecs import Codec
+
+BLOCK_BYTES = 2**19
+
+
+def to_faces(codec: Codec, tensor: Array) -> Array:
+    """The stack (faces, rows, columns) of a tensor of any dtype and memory order."""
+    rows, columns = tensor.shape[:2]
+    if not isinstance(tensor, np.ndarray) or tensor.size * codec.dtype.itemsize <= BLOCK_BYTES:
+        tubes = cast(tensor, codec.dtype).reshape(rows * columns, -1)
+        return codec.encode(tubes).reshape(-1, rows, columns)
+    if is_column_major(tensor):
+        return to_faces(codec, tensor.swapaxes(0, 1)).mT
+
+    entries = math.prod(tensor.shape[2:])
+    faces = np.empty((codec.count, rows * columns), codec.face_dtype)
+
+    def encode(block: tuple[slice, slice, slice]) -> None:
+        tubes = cast(tensor[block[:2]], codec.dtype).reshape(-1, entries)
+        codec.encode(tubes, out=faces[:, block[2]])
+
+    for_each(encode, tube_blocks(rows, columns, _tubes_per_block(codec, entries)))
+    return faces.reshape(-1, rows, columns)
+
+
+def to_tensor(codec: Codec, faces: Array, tubes: tuple[int, ...], out: Array = None) -> Array:
+    """The row-major tensor (rows, columns, *tubes) of a stack, written to `out` if given."""
+    count, rows, columns = faces.shape
+    entries = math.prod(tubes)
+    flat = None if out is None else out.reshape(-1, entries)
+    size = rows * columns * entries * codec.dtype.itemsize
+    if not isinstance(faces, np.ndarray) or size <= BLOCK_BYTES:
+        return codec.decode(faces.reshape(count, -1), flat).reshape(rows, columns, *tubes)
+    result = np.empty((rows * columns, entries), codec.dtype) if flat is None else flat
+
+    def decode(block: tuple[slice, slice, slice]) -> None:
+        codec.decode(faces[:, block[0], block[1]].reshape(count, -1), out=result[block[2]])
+
+    for_each(decode, tube_blocks(rows, columns, _tubes_per_block(codec, entries)))
+    return result.reshape(rows, columns, *tubes)
+
+
+def is_column_major(tensor: Array) -> bool:
+    return min(tensor.shape[:2]) > 1 and abs(tensor.strides[0]) < abs(tensor.strides[1])
+
+
+def _tubes_per_block(codec: Codec, entries: int) -> int:
+    return max(codec.fewest_tubes, BLOCK_BYTES // (entries * codec.dtype.itemsize))
+
+
+def tube_blocks(rows: int, columns: int, most: int) -> list[tuple[slice, slice, slice]]:
+    """Runs of consecutive tubes: their rows, their columns, and their place in row-major order."""
+    if columns <= most:
+        return [
+            (part, slice(None), slice(part.start * columns, part.stop * columns))
+            for part in split(rows, most // columns, 2)
+        ]
+    return [
+        (slice(row, row + 1), part, slice(row * columns + part.start, row * columns + part.stop))
+        for row in range(rows)
+        for part in split(columns, most)
+    ]

@@ -1,0 +1,102 @@
+"""Transforms bound to a tube shape and a dtype: the way from tensors to faces and back."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from tprod.arrays import Array, convert_like, host_view
+from tprod.transforms import blocks
+from tprod.transforms.base import Transform
+from tprod.transforms.codecs import Codec, Staged, densify
+from tprod.transforms.fourier import Fourier
+from tprod.transforms.pairing import Pairing
+
+
+class Domain:
+    """The transform domain of tensors with tube axes `tubes`, one transform for each.
+
+    Faces are held as one stack (faces, rows, columns). For real tensors it holds one face of each
+    conjugate pair, so paired faces cannot come apart.
+    """
+
+    def __init__(
+        self, transforms: tuple[Transform, ...], tubes: tuple[int, ...], dtype: np.dtype
+    ) -> None:
+        self.transforms, self.tubes = transforms, tubes
+        lengths = tubes or (1,)
+        axes = list(zip(transforms, lengths, strict=True))
+        for axis, (transform, length) in enumerate(axes, start=2):
+            if transform.length not in (None, length):
+                raise ValueError(
+                    f"transform is {transform.length} × {transform.length}, but the tubes on axis "
+                    f"{axis} have length {length}; M needs one row and column for each entry"
+                )
+
+        complex_dtype = np.promote_types(dtype, np.complex64)
+        partners: list[Any] = [transform.partners(length) for transform, length in axes]
+        is_real = dtype.kind == "f" and all(rows is not None for rows in partners)
+        halves = [i for i, (one, n) in enumerate(axes) if isinstance(one, Fourier) and n > 2]
+        half_axis = max(halves, key=lengths.__getitem__) if is_real and halves else None
+        self.pairing = Pairing(lengths, partners if is_real else None, half_axis)
+        has_pairs = bool((self.pairing.multiplicity == 2).any())
+
+        self.dtype = dtype if is_real else complex_dtype
+        """The dtype of tensors: complex if the data is, or if M's rows do not pair up."""
+        self.face_dtype = complex_dtype if has_pairs else self.dtype
+        self.count = len(self.pairing.stored)
+        """The number of faces in a stack."""
+        self.real_faces = self.pairing.multiplicity == 1 if has_pairs else None
+        """Which faces of a complex stack are real, where that is known."""
+        self.is_trainable = any(transform.is_trainable for transform in transforms)
+
+        staged = Staged(transforms, lengths, self.pairing, half_axis, (self.dtype, self.face_dtype))
+        is_short = all(one.dense_is_faster(math.prod(lengths), self.dtype) for one in transforms)
+        self.codec: Codec = densify(staged) if is_short else staged
+
+    @property
+    def transform(self) -> Transform | tuple[Transform, ...]:
+        """What to pass as `transform` to work in this domain."""
+        return self.transforms[0] if len(self.transforms) == 1 else self.transforms
+
+    @functools.cached_property
+    def gain(self) -> float | None:
+        """The ℓ in MᴴM = ℓI over all tube axes, or None if there is none."""
+        axes = zip(self.transforms, self.tubes or (1,), strict=True)
+        gains: list[Any] = [transform.gain(length) for transform, length in axes]
+        return None if None in gains else math.prod(gains)
+
+    def require_unitary(self, purpose: str) -> float:
+        if self.gain is None:
+            raise ValueError(
+                f"{purpose} needs a transform that is a multiple of a unitary matrix, and "
+                f"{self.transform} is not; use fft, dct, haar, hosvd or an orthogonal M"
+            )
+        return self.gain
+
+    def on_host(self, array: Array) -> Array | None:
+        """`array` as NumPy sees it, if the host's kernels may stand in for torch's."""
+        if isinstance(array, np.ndarray):
+            return array
+        return None if self.is_trainable else host_view(array)
+
+    def to_faces(self, tensor: Array) -> Array:
+        view = self.on_host(tensor)
+        if view is None:
+            return blocks.to_faces(self.codec, tensor)
+        return convert_like(blocks.to_faces(self.codec, view), tensor)
+
+    def to_tensor(self, faces: Array) -> Array:
+        view = self.on_host(faces)
+        if view is None:
+            return blocks.to_tensor(self.codec, faces, self.tubes)
+        return convert_like(blocks.to_tensor(self.codec, view, self.tubes), faces)
+
+    def over_all_faces(self, values: Array) -> Array:
+        """Real values (faces, ...) as (..., *tubes), repeated for each conjugate partner."""
+        repeated = values[convert_like(self.pairing.source, values)]
+        return repeated.reshape(len(repeated), -1).T.reshape((*values.shape[1:], *self.tubes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Domain, (self.transforms, self.tubes, self.dtype)

@@ -1,0 +1,118 @@
+"""The transform that suits the data: M = Uᴴ, where U is the HOSVD factor of the tube axis."""
+
+from typing import Any
+
+import numpy as np
+
+from tprod.arrays import (
+    Array,
+    Constant,
+    as_tensor,
+    cast,
+    namespace,
+    require_finite,
+    to_numpy,
+    working_dtype,
+)
+from tprod.faces.completion import block_reflector, complete
+from tprod.faces.primitives import adjoint, direct_svd, leading_eigenvectors, lower_gram
+from tprod.faces.signs import conventional_phases
+from tprod.faces.threads import for_each, split
+from tprod.transforms.base import Transform
+from tprod.transforms.explicit import Matrix
+
+_BLOCK_ENTRIES = 2**19
+
+
+def from_data(tensor: Any, axis: int = 2) -> Transform:
+    """The unitary M whose rows are the left singular vectors of the unfolding along `axis`.
+
+    It gathers as much of the tensor's energy as can be gathered into the first faces. M is a
+    constant: no gradient flows through it to `tensor`.
+
+    >>> cube = np.ones((4, 5, 1)) * [3.0, 4.0]
+    >>> from_data(cube).matrix(2)[0].round(3)
+    array([0.6, 0.8])
+    """
+    tensor = as_tensor("tensor", tensor)
+    tensor = tensor[..., None] if tensor.ndim == 2 else tensor
+    if not -tensor.ndim <= axis < tensor.ndim:
+        raise ValueError(f"axis is {axis}, but the tensor has {tensor.ndim} axes")
+    tubes = np.moveaxis(to_numpy(tensor), axis, -1)
+    length, dtype = tubes.shape[-1], np.promote_types(working_dtype(tubes), np.float64)
+    parts = (tubes.real, tubes.imag) if dtype.kind == "c" else (tubes,)
+    peak = np.abs([float(f(part)) for part in parts for f in (np.min, np.max)]).max()
+    if not np.isfinite(peak):
+        require_finite("tensor", tensor)
+    scale = max(peak, np.finfo(np.float64).tiny)
+
+    if 2 * (tubes.size // length) < length:
+        unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
+        basis = direct_svd(unfolding)[0]
+        basis = basis * conventional_phases(basis)
+        return Completed(basis[0]) if length > 256 else Matrix(adjoint(complete(basis)[0])[0])
+    basis = leading_eigenvectors(_covariance(tubes, scale, dtype), length)
+    return Matrix(adjoint(basis * conventional_phases(basis))[0])
+
+
+def _covariance(tubes: Array, scale: float, dtype: np.dtype) -> Array:
+    """Σ t tᴴ over the tubes, in double precision. M is unitary however inexact this is."""
+    length = tubes.shape[-1]
+    outermost = int(np.argmax(np.abs(tubes.strides[:-1]) * (np.array(tubes.shape[:-1]) > 1)))
+    tubes = np.moveaxis(tubes, outermost, 0)
+    blocks = split(len(tubes), max(_BLOCK_ENTRIES, length**2) // tubes[0].size)
+
+    def add_up(share: slice) -> Array:
+        total = np.zeros((1, length, length), dtype)
+        for block in blocks[share]:
+            total += lower_gram(np.divide(tubes[block], scale, dtype=dtype).reshape(1, -1, length))
+        return total
+
+    return np.conj(sum(for_each(add_up, split(len(blocks), -(-len(blocks) // 4)))))
+
+
+class Completed(Transform):
+    """The unitary M whose first rows are the adjoint of a few orthonormal columns.
+
+    It is applied as a block reflector, so that long tubes need no square matrix.
+    """
+
+    length: int
+
+    def __init__(self, basis: Array) -> None:
+        self.basis = basis
+        self.length, self._count = basis.shape
+        normals, weighted, turn = (part[0] for part in block_reflector(basis[None]))
+        self._normals, self._weighted = Constant(normals.conj()), Constant(weighted.T)
+        self._turn, self._unturn = Constant(-turn.T), Constant(-turn.conj())
+
+    def forward(self, tubes: Array) -> Array:
+        return self._turned(self._reflected(tubes), self._unturn)
+
+    def inverse(self, coefficients: Array) -> Array:
+        return self._reflected(self._turned(coefficients, self._turn))
+
+    def _reflected(self, tubes: Array) -> Array:
+        normals = self._normals.like(tubes)
+        tubes = cast(tubes, working_dtype(normals))
+        return tubes - tubes @ normals @ self._weighted.like(tubes)
+
+    def _turned(self, tubes: Array, turn: Constant) -> Array:
+        tubes = cast(tubes, working_dtype(turn.like(tubes)))
+        first = tubes[..., : self._count] @ turn.like(tubes)
+        return namespace(tubes).concat([first, tubes[..., self._count :]], axis=-1)
+
+    def gain(self, length: int) -> float:
+        return 1.0
+
+    def partners(self, length: int) -> Array | None:
+        return np.arange(length) if self.basis.dtype.kind == "f" else None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Completed) and np.array_equal(self.basis, other.basis)
+
+    def __hash__(self) -> int:
+        return hash(self.basis.shape)
+
+    def __repr__(self) -> str:
+        return f"Completed(<{self.length} × {self._count}>)"

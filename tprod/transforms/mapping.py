@@ -1,0 +1,91 @@
+"""Running a kernel on the faces of a user's tensor, within a memory budget."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tprod.arrays import Array, cast, convert_like, require_finite
+from tprod.faces.primitives import Parts
+from tprod.faces.scaling import NonFiniteFaceError
+from tprod.faces.schedule import Kernel, OnDemand, map_faces
+from tprod.faces.threads import thread_count
+from tprod.transforms import blocks
+from tprod.transforms.domain import Domain
+
+# Faces and workspaces together, in units of the tensor's size.
+_MEMORY_BUDGET = 1.4
+# Smaller tensors are not worth saving memory on.
+_BUDGET_FROM_BYTES = 2**21
+# Making faces one by one reads the tensor once for each.
+_MOST_ON_DEMAND = 8
+
+
+@contextlib.contextmanager
+def naming_non_finite(**tensors: Callable[[], Array]) -> Iterator[None]:
+    """Turn a kernel's complaint about a face into one about the user's own tensor."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except NonFiniteFaceError:
+        for name, tensor in tensors.items():
+            require_finite(name, tensor())
+        raise ValueError(
+            f"the transformed values of {' or '.join(tensors)} are not finite in this precision; "
+            "scale the data down, or use float64"
+        ) from None
+
+
+def map_tensor(
+    kernel: Kernel, domain: Domain, tensor: Array, *per_face: Array, workspace: float | None = None
+) -> Parts:
+    """`map_faces` over `tensor`'s faces. The kernel needs `workspace` times a face's memory."""
+    view = domain.on_host(tensor)
+    if view is None:
+        faces = domain.to_faces(tensor)
+        extras = (convert_like(values, tensor) for values in per_face)
+        return map_faces(kernel, faces, *extras, real=domain.real_faces)
+
+    faces, most_at_once = None, None
+    if workspace is not None and view.size * domain.dtype.itemsize >= _BUDGET_FROM_BYTES:
+        faces, most_at_once = _within_budget(domain, view, workspace)
+    if faces is None:
+        faces = domain.to_faces(view)
+    parts = map_faces(kernel, faces, *per_face, real=domain.real_faces, most_at_once=most_at_once)
+    return parts if view is tensor else tuple(convert_like(part, tensor) for part in parts)
+
+
+def _within_budget(domain: Domain, tensor: Array, workspace: float) -> tuple[OnDemand | None, int]:
+    """Faces made on demand if storing them would leave threads idle, and how many to work on."""
+    entries = math.prod(domain.tubes)
+    budget = _MEMORY_BUDGET * entries * domain.dtype.itemsize / domain.face_dtype.itemsize
+    if_stored = int((budget - domain.count) / workspace)
+    if if_stored >= min(thread_count(), domain.count) or domain.count > _MOST_ON_DEMAND:
+        return None, max(1, if_stored)
+    return _on_demand(domain, tensor), max(1, int(budget / (1 + workspace)))
+
+
+def _on_demand(domain: Domain, tensor: Array) -> OnDemand:
+    rows, columns = tensor.shape[:2]
+    entries = math.prod(domain.tubes)
+    if blocks.is_column_major(tensor):
+        transposed = _on_demand(domain, tensor.swapaxes(0, 1))
+        return OnDemand(lambda c: transposed[c].mT, (domain.count, rows, columns), transposed.dtype)
+    analysis = domain.codec.encode(np.eye(entries, dtype=domain.dtype))
+
+    def make(chunk: slice) -> Array:
+        weights = analysis[chunk]
+        if entries == 1 and abs(weights[0, 0] - 1) < 1e-15 and tensor.dtype == domain.dtype:
+            return tensor.reshape(1, rows, columns)
+        if domain.dtype.kind == "f" and not weights.imag.any():
+            weights = weights.real
+        faces = np.empty((len(weights), rows * columns), weights.dtype)
+        # A complex face of real tubes is two real columns side by side.
+        as_columns = weights.astype(faces.dtype)[..., None].view(domain.dtype)
+        for block in blocks.tube_blocks(rows, columns, 2**13):
+            tubes = cast(tensor[block[:2]], domain.dtype).reshape(-1, entries)
+            np.matmul(tubes, as_columns, out=faces[:, block[2], None].view(domain.dtype))
+        return faces.reshape(-1, rows, columns)
+
+    return OnDemand(make, (domain.count, rows, columns), domain.face_dtype)

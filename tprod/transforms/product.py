@@ -1,0 +1,97 @@
+"""The ⋆M product of tensors and of their stacks of faces."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tprod.arrays import Array, convert_like, host_view
+from tprod.faces.threads import for_each, split, thread_count
+from tprod.transforms import blocks
+from tprod.transforms.codecs import Codec, DensePairs, three_real_products
+from tprod.transforms.domain import Domain
+
+# Fewer multiplications than this are done before a thread would have woken.
+_LITTLE_WORK = 2**22
+# A slab of rows must be this tall to pay for reading all of the right operand.
+_SLAB_ROWS = 48
+
+
+def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
+    """Transform, multiply the faces, transform back."""
+    codec = _product_codec(domain)
+    left_view, right_view = domain.on_host(left), domain.on_host(right)
+    if left_view is None or right_view is None:
+        faces = blocks.to_faces(codec, left) @ blocks.to_faces(codec, right)
+        return blocks.to_tensor(codec, faces, domain.tubes)
+    right_faces = blocks.to_faces(codec, right_view)
+    product = _by_slabs(
+        codec,
+        lambda rows: blocks.to_faces(codec, left_view[rows]),
+        len(left_view),
+        right_faces,
+        domain.tubes,
+    )
+    return convert_like(product, left)
+
+
+@functools.lru_cache(maxsize=32)
+def _in_real_arithmetic(pairs: DensePairs) -> Codec:
+    return three_real_products(pairs, pairs.analysis.values[:, 1::2].any(axis=0))
+
+
+def _product_codec(domain: Domain) -> Codec:
+    if isinstance(domain.codec, DensePairs) and domain.count <= 33:
+        return _in_real_arithmetic(domain.codec)
+    return domain.codec
+
+
+def _by_slabs(
+    codec: Codec, left: Callable[[slice], Array], rows: int, right: Array, tubes: tuple[int, ...]
+) -> Array:
+    """Each slab of rows is got from `left`, multiplied and transformed back while in cache."""
+    _, inner, columns = right.shape
+
+    def slab(part: slice, out: Array = None) -> Array:
+        return blocks.to_tensor(codec, _multiply_on_host(left(part), right), tubes, out)
+
+    if (
+        rows * len(right) * inner * (columns + 32) < _LITTLE_WORK
+        or rows < _SLAB_ROWS * thread_count()
+    ):
+        return slab(slice(None))
+    row_bytes = max(inner, columns) * math.prod(tubes) * codec.dtype.itemsize
+    height = max(2 * _SLAB_ROWS, blocks.BLOCK_BYTES // row_bytes, min(inner, columns))
+    product = np.empty((rows, columns, *tubes), codec.dtype)
+    for_each(lambda part: slab(part, product[part]), split(rows, height, thread_count()))
+    return product
+
+
+def multiply_faces(left: Array, right: Array) -> Array:
+    """The product of two stacks, face by face."""
+    left_view, right_view = host_view(left), host_view(right)
+    if left_view is None or right_view is None:
+        return left @ right
+    return convert_like(_multiply_on_host(left_view, right_view), left)
+
+
+def _multiply_on_host(left: Array, right: Array) -> Array:
+    if left.size * (right.shape[2] + 32) < _LITTLE_WORK:
+        return left @ right
+    count, threads = len(left), thread_count()
+    product = np.empty((count, left.shape[1], right.shape[2]), np.result_type(left, right))
+    chunks = split(count, count, threads) if count >= 4 * threads else [slice(None)]
+    for_each(lambda part: np.matmul(left[part], right[part], out=product[part]), chunks)
+    return product
+
+
+def multiply_into_tensor(domain: Domain, left: Array, right: Array) -> Array:
+    """The tensor whose faces are the products of two stacks, without holding all those faces."""
+    left_view, right_view = domain.on_host(left), domain.on_host(right)
+    if left_view is None or right_view is None:
+        return domain.to_tensor(left @ right)
+    product = _by_slabs(
+        domain.codec, lambda rows: left_view[:, rows], left.shape[1], right_view, domain.tubes
+    )
+    return convert_like(product, left)
