@@ -17,8 +17,9 @@ from benchmarks import inputs, limits
 from benchmarks.baselines import WithMprod, WithNumPy, WithTorch
 from benchmarks.timing import describe_machine, interleave, print_table
 
-JOBS = ("truncated", "randomized", "thin", "product")
-OVERSAMPLING, ITERATIONS = 10, 1
+# The randomized t-SVD is timed with two power iterations, which is the default, and with one.
+JOBS = ("truncated", "randomized", "randomized-q1", "thin", "product")
+OVERSAMPLING = 10
 
 
 class WithTprod:
@@ -44,7 +45,8 @@ def contenders(job, A, transform):
     side, length = min(A.shape[:2]), A.shape[2]
     method, arguments = {
         "truncated": ("svd", (A, tenth(A))),
-        "randomized": ("randomized", (A, tenth(A), OVERSAMPLING, ITERATIONS)),
+        "randomized": ("randomized", (A, tenth(A), OVERSAMPLING, 2)),
+        "randomized-q1": ("randomized", (A, tenth(A), OVERSAMPLING, 1)),
         "thin": ("svd", (A, side)),
         "product": ("product", (A, np.ascontiguousarray(A[:side].swapaxes(0, 1)))),
     }[job]
@@ -55,7 +57,7 @@ def contenders(job, A, transform):
         "tprod-torch": (WithTprod(transform), tensors),
         "torch": (WithTorch(transform, length), tensors),
     }
-    if transform == "dct" and job != "randomized":
+    if transform == "dct" and method != "randomized":
         ways["mprod"] = (WithMprod(length), arguments)
     return {name: functools.partial(getattr(way, method), *x) for name, (way, x) in ways.items()}
 
@@ -70,7 +72,7 @@ def check_agreement(job, calls, dtype):
 
     expected = outcome("numpy")
     for name in calls:
-        allowed = 0.05 if (job, name) == ("randomized", "torch") else 200 * np.finfo(dtype).eps
+        allowed = 0.05 if "randomized" in job and name == "torch" else 200 * np.finfo(dtype).eps
         difference = np.linalg.norm(outcome(name) - expected) / np.linalg.norm(expected)
         if not difference < allowed:
             raise SystemExit(f"{name} differs from NumPy by {difference:.1e} in {job}")
@@ -82,7 +84,7 @@ def measure(job, A, transform, rounds):
     times = interleave(calls, rounds)
     best = min(times["numpy"], times["torch"], key=np.median)
     ours, width = np.median(times["tprod"]), min(tenth(A) + OVERSAMPLING, *A.shape[:2])
-    arithmetic, memory = limits.least_seconds(job, A, transform, tenth(A), width, ITERATIONS)
+    arithmetic, memory = limits.least_seconds(job, A, transform, tenth(A), width)
     figures = {
         "ms": 1e3 * ours,
         "best": np.median(best / times["tprod"]),
@@ -104,6 +106,9 @@ def report(results, shapes, jobs):
     def mean(figure, job, name=None):
         found = values(figure, job, name)
         return f"{statistics.geometric_mean(found):.2f}×" if found else ""
+
+    def milliseconds(job, name):
+        return f"{statistics.geometric_mean(values('ms', job, name)):.3g} ms"
 
     def lowest(figure, job):
         return f"{min(values(figure, job)):.2f}×"
@@ -130,10 +135,7 @@ def report(results, shapes, jobs):
         ["Input", "Shape", *jobs],
         [
             [name, " × ".join(map(str, shape))]
-            + [
-                f"{mean('best', job, name)} ({statistics.geometric_mean(values('ms', job, name)):.3g} ms)"
-                for job in jobs
-            ]
+            + [f"{mean('best', job, name)} ({milliseconds(job, name)})" for job in jobs]
             for name, shape in shapes.items()
         ],
     )

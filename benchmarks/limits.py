@@ -26,7 +26,7 @@ def bytes_per_second():
     return 2 * source.nbytes / interleave({"": copy}, 3)[""].min()
 
 
-def least_seconds(job, A, transform, rank, width, iterations):
+def least_seconds(job, A, transform, rank, width):
     """The times that the faces' arithmetic, and moving inputs and outputs once, would take."""
     m, p, n = A.shape
     short, long = sorted((m, p))
@@ -44,6 +44,7 @@ def least_seconds(job, A, transform, rank, width, iterations):
             long * short**2 + 4 / 3 * short**3 + 2 * m * p * rank,
             m * p + (m + p) * rank,
         ),
-        "randomized": ((2 * iterations + 2) * 2 * m * p * width, m * p + (m + p) * rank),
+        "randomized": (12 * m * p * width, m * p + (m + p) * rank),
+        "randomized-q1": (8 * m * p * width, m * p + (m + p) * rank),
     }[job]
     return faces * flops / flops_per_second(A.dtype), entries * n * A.itemsize / bytes_per_second()

@@ -61,7 +61,7 @@ def _transformed(given: Operand) -> MTensor:
 def _pinv(given: Operand, rtol: float | None) -> MTensor:
     given = given._replace(value=_transformed(given))
     left, values, right_h, _ = given.map(
-        functools.partial(truncated_svd, rank=min(given.shape[:2]))
+        functools.partial(truncated_svd, rank=min(given.shape[:2])), bound_by="scipy"
     )
     cutoff = rank_cutoff(given, values, rtol)
     return MTensor.from_faces(

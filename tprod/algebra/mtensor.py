@@ -24,7 +24,7 @@ from tprod.arrays import (
 from tprod.faces import factorisations
 from tprod.faces.schedule import map_faces
 from tprod.transforms import Domain, Transform, TransformLike, domain_for
-from tprod.transforms.mapping import naming_non_finite
+from tprod.transforms.mapping import NamingNonFinite
 from tprod.transforms.product import multiply_faces
 
 
@@ -133,11 +133,11 @@ class MTensor:
         operands = (self,) if right_sides is None else aligned(self, right_sides)
         require_same_rows(self.shape, operands[-1].shape)
         domain, stacks = operands[0].domain, [operand.faces for operand in operands]
-        with naming_non_finite(**dict(zip("AB", (x.to_tensor for x in operands), strict=False))):
+        with NamingNonFinite({"A": self.to_tensor, "B": operands[-1].to_tensor}):
             solution, norms, inverse_norms = map_faces(
                 factorisations.solve, *stacks, real=domain.real_faces
             )
-            condition = float(norms.max() * inverse_norms.max())
+            condition = float(norms.max()) * float(inverse_norms.max())
         if not condition * np.finfo(domain.dtype).eps < 0.1:
             raise np.linalg.LinAlgError(
                 "A is singular to working precision under this transform; use pinv or lstsq"

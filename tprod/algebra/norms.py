@@ -29,19 +29,21 @@ def norm(
     given = operand(A, transform, may_derive=True)
     if ord == "fro":
         tensor = given.tensor()
-        return frobenius_norm(cast(tensor, working_dtype(tensor)))
+        return given.export(frobenius_norm(cast(tensor, working_dtype(tensor))))
     if ord in ("spectral", 2):
-        return given.map(singular_values)[0].max()
+        return given.export(given.map(singular_values)[0].max())
     if ord in ("nuclear", "nuc"):
         gain = given.domain.require_unitary("the nuclear norm")
-        return (given.domain.over_all_faces(given.map(singular_values)[0]) / gain).sum()
+        return given.export(
+            (given.domain.over_all_faces(given.map(singular_values)[0]) / gain).sum()
+        )
     raise ValueError(f"ord is {ord!r}; use 'fro', 'spectral' or 'nuclear'")
 
 
 def svdvals(A: Any, transform: TransformLike | None = None) -> Array:
     """The singular values of every transformed face, of shape (min(m, p), *tubes)."""
     given = operand(A, transform, may_derive=True)
-    return given.domain.over_all_faces(given.map(singular_values)[0])
+    return given.export(given.domain.over_all_faces(given.map(singular_values)[0]))
 
 
 def multirank(
@@ -58,7 +60,7 @@ def multirank(
     given = operand(A, transform, may_derive=True)
     (values,) = given.map(singular_values)
     ranks = namespace(values).sum(values > rank_cutoff(given, values, rtol), axis=1)
-    return given.domain.over_all_faces(ranks)
+    return given.export(given.domain.over_all_faces(ranks))
 
 
 def tubal_rank(A: Any, transform: TransformLike | None = None, *, rtol: float | None = None) -> int:

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 from tprod.algebra.mtensor import MTensor, aligned
 from tprod.algebra.shapes import require_same_tubes
-from tprod.arrays import Array, as_tensor, convert_like, same_library, working_dtype
+from tprod.arrays import Array, as_tensor, convert_like, export, same_library, working_dtype
 from tprod.faces.primitives import Parts
 from tprod.faces.schedule import Kernel, map_faces
+from tprod.faces.threads import Library
 from tprod.transforms import Domain, TransformLike, domain_for
-from tprod.transforms.mapping import map_tensor, naming_non_finite
+from tprod.transforms.mapping import NamingNonFinite, map_tensor
 
 
 class Operand(NamedTuple):
@@ -17,6 +18,8 @@ class Operand(NamedTuple):
     name: str
     value: Any
     domain: Domain
+    was_torch: bool = False
+    """Whether `value` is NumPy's view of the user's tensor, whose results must be exported."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -39,17 +42,35 @@ class Operand(NamedTuple):
             return self.value
         return MTensor.from_faces(self.domain.to_faces(self.value), self.domain)
 
-    def map(self, kernel: Kernel, *per_face: Array, workspace: float | None = None) -> Parts:
+    def map(
+        self,
+        kernel: Kernel,
+        *per_face: Array,
+        workspace: float | None = None,
+        bound_by: Library = "numpy",
+    ) -> Parts:
         """Run `kernel` on the faces, and on NumPy arrays with an entry for each."""
-        with naming_non_finite(**{self.name: self.tensor}):
+        with NamingNonFinite({self.name: self.tensor}):
             if not self.is_transformed:
-                return map_tensor(kernel, self.domain, self.value, *per_face, workspace=workspace)
+                return map_tensor(
+                    kernel,
+                    self.domain,
+                    self.value,
+                    *per_face,
+                    workspace=workspace,
+                    bound_by=bound_by,
+                )
             extras = (convert_like(values, self.array) for values in per_face)
-            return map_faces(kernel, self.array, *extras, real=self.domain.real_faces)
+            return map_faces(
+                kernel, self.array, *extras, real=self.domain.real_faces, bound_by=bound_by
+            )
 
     def in_kind(self, result: MTensor) -> Any:
         """An MTensor for whoever passed one, and an array for whoever passed an array."""
-        return result if self.is_transformed else result.to_tensor()
+        return result if self.is_transformed else self.export(result.to_tensor())
+
+    def export(self, result: Array) -> Array:
+        return export(result, self.was_torch)
 
 
 def operand(A: Any, transform: TransformLike | None, may_derive: bool = False) -> Operand:
@@ -66,7 +87,9 @@ def operand(A: Any, transform: TransformLike | None, may_derive: bool = False) -
     A = as_tensor("A", A)
     transform = "fft" if transform is None else transform
     data = A if may_derive else None
-    return Operand("A", A, domain_for(transform, tuple(A.shape[2:]), working_dtype(A), data))
+    domain = domain_for(transform, tuple(A.shape[2:]), working_dtype(A), data)
+    view = domain.on_host(A)
+    return Operand("A", A, domain) if view is None else Operand("A", view, domain, view is not A)
 
 
 def operands(A: Any, B: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:

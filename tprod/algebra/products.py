@@ -13,6 +13,7 @@ from tprod.arrays import (
     as_tensor,
     cast,
     convert_like,
+    fresh_copy,
     is_torch,
     namespace,
     numpy_dtype,
@@ -92,7 +93,7 @@ def transpose(A: Any, transform: TransformLike | None = None) -> Any:
         tensor = tensor if axis == 2 else xp.conj(tensor)
         tensor = one.conjugate(tensor.swapaxes(axis, -1)).swapaxes(axis, -1)
     tensor = tensor.real if domain.dtype.kind == "f" else tensor
-    return xp.stack([tensor.swapaxes(0, 1)]).reshape(columns, rows, *domain.tubes)
+    return given.export(fresh_copy(tensor.swapaxes(0, 1)).reshape(columns, rows, *domain.tubes))
 
 
 def eye(

@@ -1,11 +1,12 @@
 """The precision that work is done in."""
 
 import functools
+import sys
 from typing import Any
 
 import numpy as np
 
-from tprod.arrays.libraries import Array, namespace
+from tprod.arrays.libraries import Array
 
 _WIDENED = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
 _KEPT = ("float32", "float64", "complex64", "complex128")
@@ -38,7 +39,12 @@ def cast(array: Array, dtype: np.dtype) -> Array:
     """`array` in the NumPy `dtype` or its torch counterpart, copied only if it has to be."""
     if isinstance(array, np.ndarray):
         return array.astype(dtype, copy=False)
-    return array.to(getattr(namespace(array), dtype.name))
+    return array.to(_torch_dtype(dtype))
+
+
+@functools.cache
+def _torch_dtype(dtype: np.dtype) -> Any:
+    return getattr(sys.modules["torch"], dtype.name)
 
 
 def precision(array: Array) -> "np.finfo[Any]":
@@ -50,5 +56,5 @@ def is_complex(array: Array) -> bool:
 
 
 def conj(array: Array) -> Array:
-    """The complex conjugate, which for real values is the array itself."""
-    return array.conj() if is_complex(array) else array
+    """The complex conjugate, which for real values is the array itself, unlike `np.conj`'s."""
+    return array.conj()

@@ -65,5 +65,17 @@ def convert_like(values: Array, like: Array) -> Array:
     return tensor if like.is_cpu else tensor.to(like.device)
 
 
+def export(values: Array, as_torch: bool) -> Array:
+    """A result for the user, who may have passed a torch tensor that NumPy stood in for."""
+    return sys.modules["torch"].from_numpy(np.asarray(values)) if as_torch else values
+
+
 def detach(array: Array) -> Array:
     return array if isinstance(array, np.ndarray) else array.detach()
+
+
+def fresh_copy(array: Array) -> Array:
+    """`array` in row-major memory of its own."""
+    if isinstance(array, np.ndarray):
+        return array.copy()
+    return array.clone(memory_format=sys.modules["torch"].contiguous_format)

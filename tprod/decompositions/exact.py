@@ -49,7 +49,9 @@ def svd(
 
     # A Gram matrix, and some copies of the vectors.
     workspace = side / max(rows, columns) + 2 * rank / side if 3 * rank <= side else None
-    parts = given.map(functools.partial(truncated_svd, rank=rank), workspace=workspace)
+    parts = given.map(
+        functools.partial(truncated_svd, rank=rank), workspace=workspace, bound_by="scipy"
+    )
     if error is not None:
         parts = cut_to_error(given, parts, error) or parts
     left, values, right_h, remainders = parts

@@ -68,5 +68,5 @@ def eigh(A: Any, transform: TransformLike | None = None) -> EighResult:
         faces = xp.moveaxis(diagonal_tensor(values.T, size, size), 2, 0)
         diagonal = MTensor.from_faces(faces, given.domain)
     else:
-        diagonal = diagonal_tensor(tubes.to_tensor()[:, 0], size, size)
+        diagonal = given.export(diagonal_tensor(tubes.to_tensor()[:, 0], size, size))
     return EighResult(diagonal, given.in_kind(MTensor.from_faces(vectors, given.domain)))

@@ -11,6 +11,7 @@ from tprod.arrays import (
     Array,
     cast,
     detach,
+    export,
     frobenius_norm,
     namespace,
     to_numpy,
@@ -44,13 +45,16 @@ class TSVD:
         self._values, self._remainders, self._iterations = values, remainders, iterations
         self._measured_error: float | None = None
         self._source: Array | None = None
+        self._was_torch = False
 
     def tie_to(self, given: Operand, projects_rows: bool) -> "TSVD":
         """Take from the decomposed tensor what the factors alone cannot supply."""
+        self._was_torch = given.was_torch
         if tracks_gradients(self._values):
             self._source, self._projects_rows = given.transformed().faces, projects_rows
-        if self.domain.gain is None and self.rank < min(self.shape[:2]):
-            self._measured_error = self._measure_error(given.tensor())
+        if self.domain.gain is None:
+            is_whole = self.rank == min(self.shape[:2])
+            self._measured_error = 0.0 if is_whole else self._measure_error(given.tensor())
         return self
 
     @property
@@ -69,34 +73,38 @@ class TSVD:
 
     @functools.cached_property
     def U(self) -> Array:
-        return self.domain.to_tensor(self._left)
+        return self._export(self.domain.to_tensor(self._left))
 
     @functools.cached_property
     def S(self) -> Array:
         tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
-        return diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1])
+        return self._export(
+            diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1])
+        )
 
     @functools.cached_property
     def V(self) -> Array:
-        return self.domain.to_tensor(adjoint(self._right_h))
+        return self._export(self.domain.to_tensor(adjoint(self._right_h)))
 
     @property
     def factors(self) -> tuple[MTensor, MTensor, MTensor]:
         """U, S and V as MTensors, so that A ≈ `U @ S @ V.H`."""
         middle = diagonal_tensor(self._values.T, self._left.shape[2], self._right_h.shape[1])
         faces = self._left, namespace(middle).moveaxis(middle, 2, 0), adjoint(self._right_h)
-        U, S, V = (MTensor.from_faces(stack, self.domain) for stack in faces)
+        U, S, V = (MTensor.from_faces(self._export(stack), self.domain) for stack in faces)
         return U, S, V
 
     @property
     def singular_values(self) -> Array:
         """The falling singular values of every transformed face, of shape (rank, *tubes)."""
-        return self.domain.over_all_faces(self._values)
+        return self._export(self.domain.over_all_faces(self._values))
 
     @property
     def power_iterations(self) -> Array | None:
         """How many each face of a randomized t-SVD got, of shape `tubes`."""
-        return None if self._iterations is None else self.domain.over_all_faces(self._iterations)
+        if self._iterations is None:
+            return None
+        return self._export(self.domain.over_all_faces(self._iterations))
 
     @property
     def relative_error(self) -> float:
@@ -107,8 +115,7 @@ class TSVD:
 
     def errors_by_rank(self) -> Array:
         """The relative error of keeping 0, 1, ..., `rank` singular tubes, as a NumPy array."""
-        if self.rank < min(self.shape[:2]) or self.domain.gain is not None:
-            self.domain.require_unitary("the error of each rank")
+        self.domain.require_unitary("the error of each rank")
         sizes = np.hstack([to_numpy(self._values), to_numpy(self._remainders)]).astype(np.float64)
         sizes /= sizes.max() or 1
         weighted = sizes * np.sqrt(self.domain.pairing.multiplicity)[:, None]
@@ -119,13 +126,17 @@ class TSVD:
         """The approximation U ⋆ S ⋆ transpose(V)."""
         left, right_h = self._left[..., : self.rank], self._right_h[:, : self.rank]
         if self._source is None:
-            return multiply_into_tensor(self.domain, left * self._values[:, None, :], right_h)
+            weighted = left * self._values[:, None, :]
+            return self._export(multiply_into_tensor(self.domain, weighted, right_h))
         # As a projection of A, it has the right derivative at repeated and zero singular values.
         if self._projects_rows:
             faces = multiply_faces(self._source @ adjoint(right_h), right_h)
         else:
             faces = multiply_faces(left, adjoint(left) @ self._source)
         return self.domain.to_tensor(faces)
+
+    def _export(self, result: Array) -> Array:
+        return export(result, self._was_torch)
 
     def _measure_error(self, tensor: Array) -> float:
         """The faces' errors do not add up to the tensor's unless M is unitary."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import Operand
-from tprod.arrays import detach, frobenius_norm, namespace, require_count
+from tprod.arrays import detach, fresh_copy, frobenius_norm, namespace, require_count
 from tprod.decompositions.result import TSVD
 from tprod.faces.primitives import Parts
 
@@ -46,5 +46,5 @@ def cut_to_error(given: Operand, parts: Parts, error: float) -> Parts | None:
     rank, xp = int(meets.argmax()) + 1, namespace(values)
     dropped = xp.concat([detach(values[:, rank:]), remainders], axis=1)
     # Copies, so that the dropped vectors are freed.
-    kept = (part * 1 for part in (left[..., :rank], values[:, :rank], right_h[:, :rank]))
+    kept = (fresh_copy(part) for part in (left[..., :rank], values[:, :rank], right_h[:, :rank]))
     return *kept, frobenius_norm(dropped, axis=(1,))[:, None], *rest

@@ -7,6 +7,7 @@ from tprod.faces.primitives import (
     Parts,
     adjoint,
     cholesky_with_inverse,
+    is_little,
     lower_gram,
     redo_rejected,
 )
@@ -38,6 +39,8 @@ def orthonormalise(tall: Array, roughly: bool = False) -> Array:
 
     With `roughly`, the basis is only well conditioned, which is all that a power iteration needs.
     """
+    if is_little(tall):
+        return _householder(tall)[0]
     _, inverse, skew = cholesky_qr(tall)
     usable = skew < 0.01 / precision(tall).eps
     (basis,) = redo_rejected(usable, (tall @ inverse,), _householder, tall)

@@ -17,6 +17,11 @@ Parts = tuple[Array, ...]
 _SMALL_SIDE = 32
 
 
+def is_little(stack: Array) -> bool:
+    """Whether a cleverer method's extra calls would cost more than the arithmetic they save."""
+    return isinstance(stack, np.ndarray) and stack.size * min(stack.shape[1:]) <= 40_000
+
+
 def adjoint(stack: Array) -> Array:
     return conj(stack).mT
 
@@ -33,18 +38,23 @@ def squared_norms(stack: Array) -> Array:
         return xp.real(xp.sum(conj(stack) * stack, axis=(-2, -1)))
     if stack.strides[-1] > stack.strides[-2]:
         stack = stack.mT
-    if stack.shape[1] * stack.shape[2] <= 2**15:
-        flat = stack.reshape(len(stack), -1)
-        return np.vecdot(flat, flat).real
-    return np.vecdot(stack, stack).real.sum(axis=-1)  # Two stages keep the rounding error low.
+    # Long sums go in two stages, which keeps the rounding error low.
+    flat = stack.reshape(len(stack), -1)
+    rest = flat.shape[1] % 2**13
+    energy = np.vecdot(flat[:, :rest], flat[:, :rest]).real
+    if rest < flat.shape[1]:
+        pieces = flat[:, rest:].reshape(len(flat), -1, 2**13)
+        energy += np.vecdot(pieces, pieces).real.sum(axis=1)
+    return energy
 
 
 def lower_gram(stack: Array) -> Array:
     """AᴴA for each face. Only the lower triangle is valid."""
-    if isinstance(stack, np.ndarray) and is_complex(stack):
-        _, rows, columns = stack.shape
-        if rows * columns**2 > 2**18:
-            return lapack.lower_gram(stack)
+    _, rows, columns = stack.shape
+    if isinstance(stack, np.ndarray) and rows * columns**2 > (
+        2**18 if is_complex(stack) else 2**24
+    ):
+        return lapack.lower_gram(stack)
     return adjoint(stack) @ stack
 
 
@@ -54,13 +64,22 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     if xp is np:
         if lower.shape[-1] <= _SMALL_SIDE:
             with contextlib.suppress(np.linalg.LinAlgError):
-                factor = np.linalg.cholesky(lower)
-                return factor, np.linalg.inv(factor)
+                return _bordered_cholesky(lower)
         return lapack.cholesky_with_inverse(lower)
     factor, status = xp.linalg.cholesky_ex(lower)
     identity = xp.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
     inverse = xp.linalg.solve_triangular(factor, identity, upper=False)
     return factor, xp.where(status[:, None, None] == 0, inverse, xp.nan)
+
+
+def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
+    """NumPy has no triangular inverse, but the factor of [[G, I], [I, huge]] has L⁻ᴴ below L."""
+    count, size, _ = lower.shape
+    border = np.eye(2 * size, k=-size) + np.finfo(lower.dtype).max * np.eye(2 * size)
+    bordered = np.repeat(border.astype(lower.dtype)[None], count, axis=0)
+    bordered[:, :size, :size] = lower
+    factor = np.linalg.cholesky(bordered)
+    return factor[:, :size, :size], adjoint(factor[:, size:, :size])
 
 
 def leading_eigenvectors(lower: Array, number: int) -> Array:
@@ -84,7 +103,7 @@ def direct_svd(tall: Array) -> Parts:
     if xp is not np:
         return tuple(xp.linalg.svd(tall, full_matrices=False))
     try:
-        if tall.shape[-1] <= _SMALL_SIDE:
+        if min(tall.shape[1:]) <= _SMALL_SIDE:
             return tuple(np.linalg.svd(tall, full_matrices=False))
         return lapack.divide_and_conquer_svd(tall)
     except np.linalg.LinAlgError:

@@ -9,14 +9,19 @@ import numpy as np
 
 from tprod.arrays import Array, convert_like, host_view, is_complex, namespace
 from tprod.faces.primitives import Parts
-from tprod.faces.threads import for_each, split, thread_count
+from tprod.faces.threads import Library, for_each, split, thread_count
 
 Kernel = Callable[..., Parts]
 
 # Faces with fewer multiplications than this in all are done before a thread would have woken.
 _LITTLE_WORK = 2**17
 # A chunk stays in the outer cache, and is long enough to hide the cost of the calls.
-_CHUNK_BYTES = 2**21
+_CHUNK_BYTES = 2**22
+
+
+# glibc returns freed memory to the system until it has seen a large block freed. Showing it one
+# spares every chunk's temporaries their page faults. The block itself is never touched.
+np.empty(2**25 - 2**16, np.uint8)
 
 
 class OnDemand:
@@ -30,30 +35,38 @@ class OnDemand:
 
 
 def map_faces(
-    kernel: Kernel, *stacks: Any, real: Array | None = None, most_at_once: int | None = None
+    kernel: Kernel,
+    *stacks: Any,
+    real: Array | None = None,
+    most_at_once: int | None = None,
+    bound_by: Library = "numpy",
 ) -> Parts:
     """`kernel(*stacks)`, for a kernel that treats faces independently and returns stacks.
 
     `real` marks the faces of complex stacks that have no imaginary part: the kernel gets those as
     real arrays, which is four times less work and keeps their factors real. `most_at_once`
     limits how many faces the host works on at a time, and so the kernel's memory.
+    `bound_by` says whose BLAS does most of the kernel's work, as in `for_each`.
     """
     first = stacks[0]
-    views = [stack if isinstance(stack, OnDemand) else host_view(stack) for stack in stacks]
+    if isinstance(first, np.ndarray | OnDemand):
+        return _on_host(kernel, stacks, real, most_at_once, bound_by)
+    views = tuple(host_view(stack) for stack in stacks)
     if any(view is None for view in views):
         return _in_batches(kernel, stacks, real)
-    with np.errstate(all="ignore"):  # Kernels find and replace the faces that break down.
-        parts = _on_host(kernel, views, real, most_at_once)
-    if isinstance(first, np.ndarray | OnDemand):
-        return parts
-    return tuple(convert_like(part, first) for part in parts)
+    return tuple(
+        convert_like(x, first) for x in _on_host(kernel, views, real, most_at_once, bound_by)
+    )
 
 
-def _on_host(kernel: Kernel, stacks: list[Any], real: Array | None, most: int | None) -> Parts:
+@np.errstate(all="ignore")  # Kernels find and replace the faces that break down.
+def _on_host(
+    kernel: Kernel, stacks: Parts, real: Array | None, most: int | None, bound_by: Library
+) -> Parts:
     count, rows, columns = stacks[0].shape
     if count * rows * columns * max(8, min(rows, columns)) < _LITTLE_WORK:
         # Complex LAPACK keeps a zero imaginary part zero, so real faces need no call of their own.
-        return kernel(*(stack[:] for stack in stacks))
+        return kernel(stacks[0][:], *stacks[1:])
 
     threads = thread_count()
     length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))
@@ -70,7 +83,7 @@ def _on_host(kernel: Kernel, stacks: list[Any], real: Array | None, most: int | 
     chunks = _chunks(count, real, length, threads)
     # The longest tasks go first, so that the threads finish together.
     order = sorted(chunks, key=lambda c: (real is not None and real[c.start], c.start - c.stop))
-    results = for_each(run, order, None if most is None else max(1, most // length))
+    results = for_each(run, order, None if most is None else max(1, most // length), bound_by)
     by_start = {chunk.start: result for chunk, result in zip(order, results, strict=True)}
     pieces = zip(*(by_start[chunk.start] for chunk in chunks), strict=True)
     return tuple(np.concatenate(piece) for piece in pieces)

@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, conj, namespace
+from tprod.arrays import Array, Constant, conj
 
 
 @functools.lru_cache(maxsize=32)
@@ -22,7 +22,13 @@ def conventional_phases(vectors: Array) -> Array:
     return conj(phases(_weights(vectors.shape[1]).like(vectors) @ vectors))
 
 
+def with_conventional_signs(left: Array, right_h: Array) -> tuple[Array, Array]:
+    """U by the convention, and Vᴴ turned to match."""
+    turns = phases(_weights(left.shape[1]).like(left) @ left)
+    return left * conj(turns), right_h * turns.mT
+
+
 def phases(values: Array) -> Array:
     """values / |values|, and 1 for 0."""
     values = values + (values == 0)
-    return values / namespace(values).abs(values)
+    return values / abs(values)

@@ -58,7 +58,9 @@ def find_range(
             fewest = int(iterations.min())
             if int(iterations.max()) <= done:
                 break
-        refined = faces @ _basis(back, roughly=True)
+        # The basis is ordered by size, so each column of `back` has the size of its own singular
+        # value, and orthonormalising it would gain nothing.
+        refined = faces @ back
         if done < fewest:
             image = refined
         else:

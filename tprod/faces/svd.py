@@ -1,23 +1,36 @@
 """The SVD of a stack of faces: the choice of method, and what every method's result is given."""
 
 import functools
+import math
 
-from tprod.arrays import Array, conj, detach, namespace, precision, tracks_gradients
+import numpy as np
+
+from tprod.arrays import Array, detach, namespace, precision, tracks_gradients
 from tprod.faces.gram_svd import thin_gram_svd, truncated_gram_svd
-from tprod.faces.primitives import Parts, direct_svd, redo_rejected, squared_norms
-from tprod.faces.scaling import Scaled, require_finite_faces, rescale
+from tprod.faces.primitives import Parts, direct_svd, is_little, redo_rejected, squared_norms
+from tprod.faces.scaling import NonFiniteFaceError, Scaled, require_finite_faces, rescale
 from tprod.faces.schedule import map_faces
-from tprod.faces.signs import conventional_phases
+from tprod.faces.signs import with_conventional_signs
 from tprod.faces.threads import split
-
-# Below this many entries in the stack, the calls cost more than the arithmetic they save.
-_FEW_ENTRIES = 2500
 
 
 def truncated_svd(stack: Array, rank: int) -> Parts:
     """The leading U, σ and Vᴴ of each face, and the norm of the rest with shape (faces, 1)."""
+    if is_little(stack):
+        return _little_svd(stack, rank)
     scaled = rescale(stack)
     return finish(scaled, *leading_triplets(scaled.stack, rank))
+
+
+def _little_svd(stack: Array, rank: int) -> Parts:
+    """In the fewest calls: LAPACK does its own scaling, and has the dropped values at hand."""
+    require_finite_faces(stack)
+    left, values, right_h = direct_svd(stack)
+    remainder = np.hypot.reduce(values[:, rank:], axis=1, keepdims=True)
+    if not math.isfinite(np.maximum.reduce(np.maximum(values, remainder), None)):
+        raise NonFiniteFaceError
+    left, right_h = with_conventional_signs(left[..., :rank], right_h[:, :rank])
+    return left, values[:, :rank], right_h, remainder
 
 
 def singular_values(stack: Array) -> Parts:
@@ -37,11 +50,13 @@ def leading_triplets(stack: Array, rank: int) -> Parts:
         from tprod.faces.gradients import ThinSVD
 
         thin = functools.partial(leading_triplets, rank=stack.shape[2])
-        return _cut(ThinSVD.apply(stack, functools.partial(map_faces, thin)), rank)
+        return _cut(
+            ThinSVD.apply(stack, functools.partial(map_faces, thin, bound_by="scipy")), rank
+        )
 
-    count, rows, columns = stack.shape
+    _, rows, columns = stack.shape
     methods = []
-    if count * rows * columns > _FEW_ENTRIES and rows * columns > 64:
+    if not is_little(stack) and rows * columns > 64:
         if 2 * rank <= columns:
             methods.append(truncated_gram_svd)
         if rows >= 2 * columns:
@@ -63,8 +78,7 @@ def _cut(triplets: Parts, rank: int) -> Parts:
 
 def finish(scaled: Scaled, left: Array, values: Array, right_h: Array) -> Parts:
     """Fix the signs, measure what the triplets leave of each face, and undo the scaling."""
-    phases = conventional_phases(left)
-    left, right_h = left * phases, right_h * conj(phases).mT
+    left, right_h = with_conventional_signs(left, right_h)
     remainder = _remainder(scaled, detach(left), detach(values), detach(right_h))
     return left, scaled.restore(values), right_h, scaled.restore(remainder[:, None])
 

@@ -8,13 +8,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Library = Literal["numpy", "scipy"]
 
 
 class _Cores:
@@ -50,6 +52,15 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@functools.cache
+def _blas_of(owner: Library) -> list[Any]:
+    """The BLAS that came with this package, or else the ones that all packages share."""
+    libraries = _blas().lib_controllers
+    # Wheels keep it in `<package>.libs` or `<package>/.dylibs`.
+    own = [x for x in libraries if {owner, f"{owner}.libs"} & set(Path(x.filepath).parts[-3:-1])]
+    return own or libraries
+
+
 def thread_count() -> int:
     """How many threads may run: the lowest limit set on the process, on BLAS or on torch."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -60,16 +71,26 @@ def thread_count() -> int:
 
 
 def for_each(
-    task: Callable[[Item], Result], items: Sequence[Item], most_at_once: int | None = None
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    most_at_once: int | None = None,
+    bound_by: Library = "numpy",
 ) -> list[Result]:
-    """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads."""
+    """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads.
+
+    The wheels of NumPy and SciPy each bring a BLAS, and the idle threads of one can slow the other
+    tenfold. So only the one that the tasks are `bound_by` is left its threads.
+    """
     cores = _cores
     if not cores.lock.acquire(blocking=False):
         return [task(item) for item in items]
     try:
         threads = thread_count()
         workers = min(threads, len(items), most_at_once or threads)
-        with _blas().limit(limits=1 if workers > 1 else threads) as cores.limit:
+        with _blas().limit(limits=1) as cores.limit:
+            if workers == 1:
+                for library in _blas_of(bound_by):
+                    library.set_num_threads(threads)
             return _share_out(task, items, workers, cores.pool)
     finally:
         cores.limit = None

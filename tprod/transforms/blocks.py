@@ -6,9 +6,9 @@ import numpy as np
 
 from tprod.arrays import Array, cast
 from tprod.faces.threads import for_each, split
-from tprod.transforms.codecs import Codec
+from tprod.transforms.codecs import BLOCK_BYTES, Codec
 
-BLOCK_BYTES = 2**19
+Block = tuple[slice, slice, slice]
 
 
 def to_faces(codec: Codec, tensor: Array) -> Array:
@@ -23,11 +23,11 @@ def to_faces(codec: Codec, tensor: Array) -> Array:
     entries = math.prod(tensor.shape[2:])
     faces = np.empty((codec.count, rows * columns), codec.face_dtype)
 
-    def encode(block: tuple[slice, slice, slice]) -> None:
+    def encode(block: Block) -> None:
         tubes = cast(tensor[block[:2]], codec.dtype).reshape(-1, entries)
         codec.encode(tubes, out=faces[:, block[2]])
 
-    for_each(encode, tube_blocks(rows, columns, _tubes_per_block(codec, entries)))
+    for_each(encode, tube_blocks(rows, columns, codec.tubes_per_block))
     return faces.reshape(-1, rows, columns)
 
 
@@ -41,10 +41,10 @@ def to_tensor(codec: Codec, faces: Array, tubes: tuple[int, ...], out: Array = N
         return codec.decode(faces.reshape(count, -1), flat).reshape(rows, columns, *tubes)
     result = np.empty((rows * columns, entries), codec.dtype) if flat is None else flat
 
-    def decode(block: tuple[slice, slice, slice]) -> None:
+    def decode(block: Block) -> None:
         codec.decode(faces[:, block[0], block[1]].reshape(count, -1), out=result[block[2]])
 
-    for_each(decode, tube_blocks(rows, columns, _tubes_per_block(codec, entries)))
+    for_each(decode, tube_blocks(rows, columns, codec.tubes_per_block))
     return result.reshape(rows, columns, *tubes)
 
 
@@ -52,11 +52,7 @@ def is_column_major(tensor: Array) -> bool:
     return min(tensor.shape[:2]) > 1 and abs(tensor.strides[0]) < abs(tensor.strides[1])
 
 
-def _tubes_per_block(codec: Codec, entries: int) -> int:
-    return max(codec.fewest_tubes, BLOCK_BYTES // (entries * codec.dtype.itemsize))
-
-
-def tube_blocks(rows: int, columns: int, most: int) -> list[tuple[slice, slice, slice]]:
+def tube_blocks(rows: int, columns: int, most: int) -> list[Block]:
     """Runs of consecutive tubes: their rows, their columns, and their place in row-major order."""
     if columns <= most:
         return [

@@ -9,10 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, conj, is_complex, namespace
+from tprod.arrays import Array, Constant, conj, fresh_copy, is_complex, namespace
 from tprod.transforms.base import Transform
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
+
+BLOCK_BYTES = 2**19
+"""A block of tubes and its coefficients fit a core's own cache."""
 
 
 class Codec(ABC):
@@ -20,8 +23,7 @@ class Codec(ABC):
     """The number of faces."""
     face_dtype: np.dtype
     dtype: np.dtype
-    fewest_tubes = 16
-    """Shorter blocks waste cache lines, or the reading of a matrix."""
+    tubes_per_block: int
 
     @abstractmethod
     def encode(self, tubes: Array, out: Array = None) -> Array: ...
@@ -31,11 +33,10 @@ class Codec(ABC):
 
 
 def _deliver(result: Array, out: Array) -> Array:
-    """`result` in memory of its own, with contiguous rows."""
     if out is not None:
         out[...] = result
         return out
-    return result.copy() if isinstance(result, np.ndarray) else result.contiguous()
+    return fresh_copy(result)
 
 
 class Staged(Codec):
@@ -51,8 +52,11 @@ class Staged(Codec):
     ) -> None:
         self.dtype, self.face_dtype = dtypes
         self.count, self.lengths, self.pairing = len(pairing.stored), lengths, pairing
-        if any(transform.length for transform in transforms):
-            self.fewest_tubes = max(16, 256 * max(lengths) // len(pairing.source))
+        # Shorter blocks would waste cache lines, or the reading of an explicit matrix.
+        fewest = max(16, 256 * max(one.length or 0 for one in transforms) // len(pairing.source))
+        self.tubes_per_block = max(
+            fewest, BLOCK_BYTES // (len(pairing.source) * self.dtype.itemsize)
+        )
         self._stages: list[tuple[int, Callable[[Array], Array], Callable[[Array], Array]]] = []
         for axis, transform in enumerate(transforms):
             if axis == half_axis and isinstance(transform, Fourier):
@@ -85,7 +89,7 @@ class Staged(Codec):
         return _deliver(block.T, out)
 
     def decode(self, coefficients: Array, out: Array = None) -> Array:
-        block = _deliver(coefficients.T, None)
+        block = fresh_copy(coefficients.T)
         if self._has_spares:
             block = block[:, self._fill.like(block)]
             block = namespace(block).where(self._flip.like(block), conj(block), block)
@@ -93,21 +97,27 @@ class Staged(Codec):
         for axis, _, inverse in reversed(self._stages):
             block = inverse(block.swapaxes(axis, -1)).swapaxes(axis, -1)
         if self.dtype.kind == "f" and is_complex(block):
-            block = _deliver(block.real, None)
+            block = fresh_copy(block.real)
         block = block.reshape(len(block), -1)
         return block if out is None else _deliver(block, out)
 
 
+def _tubes_per_product(matrix: Array, dtype: np.dtype) -> int:
+    """Up to a million multiplications, OpenBLAS has kernels that skip the packing of operands."""
+    in_cache = max(128, BLOCK_BYTES // (max(matrix.shape) * dtype.itemsize))
+    unpacked = 10**6 // matrix.size
+    return min(in_cache, unpacked) if unpacked >= 128 else in_cache
+
+
 class Dense(Codec):
     """One matrix product, which also does the transposing."""
-
-    fewest_tubes = 128
 
     def __init__(self, analysis: Array, synthesis: Array, dtype: np.dtype) -> None:
         """Both matrices have shape (faces, entries)."""
         self.analysis = Constant(np.ascontiguousarray(analysis))
         self.synthesis = Constant(np.ascontiguousarray(synthesis))
         self.count, self.dtype, self.face_dtype = len(analysis), dtype, dtype
+        self.tubes_per_block = _tubes_per_product(self.analysis.values, dtype)
 
     def encode(self, tubes: Array, out: Array = None) -> Array:
         matrix = self.analysis.like(tubes)
@@ -123,8 +133,6 @@ class Dense(Codec):
 class DensePairs(Codec):
     """Complex faces of real tubes from one real product, whose columns pair up as complex ones."""
 
-    fewest_tubes = 128
-
     def __init__(
         self, analysis: Array, from_real: Array, from_imag: Array, dtype: np.dtype
     ) -> None:
@@ -133,6 +141,7 @@ class DensePairs(Codec):
         self.face_dtype = np.promote_types(dtype, np.complex64)
         self.analysis = Constant(np.ascontiguousarray(analysis.T).view(np.float64))
         self.synthesis = Constant(np.stack([from_real, from_imag], 1).reshape(2 * self.count, -1))
+        self.tubes_per_block = _tubes_per_product(self.analysis.values, dtype)
 
     def encode(self, tubes: Array, out: Array = None) -> Array:
         parts = tubes @ self.analysis.like(tubes)
@@ -141,11 +150,11 @@ class DensePairs(Codec):
         return _deliver(namespace(parts).view_as_complex(parts.reshape(-1, self.count, 2)).T, out)
 
     def decode(self, coefficients: Array, out: Array = None) -> Array:
-        block = _deliver(coefficients.T, None)
+        block = fresh_copy(coefficients.T)
         if isinstance(block, np.ndarray):
             parts = block.view(self.dtype)
             return np.matmul(parts, self.synthesis.like(parts), out=out)
-        parts = namespace(block).view_as_real(block.resolve_conj()).reshape(len(block), -1)
+        parts = namespace(block).view_as_real(block).reshape(len(block), -1)
         return parts @ self.synthesis.like(parts)
 
 

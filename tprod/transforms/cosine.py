@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
 from tprod.arrays import Array, Constant, is_complex, namespace
 from tprod.transforms.base import Transform
-from tprod.transforms.fourier import product_beats_fft
+from tprod.transforms.fourier import fft_library, product_beats_fft
 
 
 @dataclass(frozen=True)
@@ -18,12 +17,12 @@ class Cosine(Transform):
 
     def forward(self, tubes: Array) -> Array:
         if isinstance(tubes, np.ndarray):
-            return scipy.fft.dct(tubes, norm="ortho")
+            return fft_library(tubes).dct(tubes, norm="ortho")
         return _by_parts(_ThroughFFT.of(tubes.shape[-1]).forward, tubes)
 
     def inverse(self, coefficients: Array) -> Array:
         if isinstance(coefficients, np.ndarray):
-            return scipy.fft.idct(coefficients, norm="ortho")
+            return fft_library(coefficients).idct(coefficients, norm="ortho")
         return _by_parts(_ThroughFFT.of(coefficients.shape[-1]).inverse, coefficients)
 
     def gain(self, length: int) -> float:

@@ -9,9 +9,16 @@ import scipy.fft
 from tprod.arrays import Array, conj, namespace
 from tprod.transforms.base import Transform
 
+_SPARE = np.zeros(64)
+
 
 def fft_library(array: Array) -> Any:
-    return scipy.fft if isinstance(array, np.ndarray) else namespace(array).fft
+    if not isinstance(array, np.ndarray):
+        return namespace(array).fft
+    # OpenBLAS's complex product leaves the thread's wide vector registers in use, which makes
+    # SciPy's FFTs three times slower. Any vectorised NumPy loop ends by clearing them.
+    np.add(_SPARE, _SPARE)
+    return scipy.fft
 
 
 def product_beats_fft(length: int, dtype: np.dtype) -> bool:

@@ -1,8 +1,7 @@
 """Running a kernel on the faces of a user's tensor, within a memory budget."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tprod.arrays import Array, cast, convert_like, require_finite
 from tprod.faces.primitives import Parts
 from tprod.faces.scaling import NonFiniteFaceError
 from tprod.faces.schedule import Kernel, OnDemand, map_faces
-from tprod.faces.threads import thread_count
+from tprod.faces.threads import Library, thread_count
 from tprod.transforms import blocks
 from tprod.transforms.domain import Domain
 
@@ -22,38 +21,50 @@ _BUDGET_FROM_BYTES = 2**21
 _MOST_ON_DEMAND = 8
 
 
-@contextlib.contextmanager
-def naming_non_finite(**tensors: Callable[[], Array]) -> Iterator[None]:
-    """Turn a kernel's complaint about a face into one about the user's own tensor."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except NonFiniteFaceError:
-        for name, tensor in tensors.items():
-            require_finite(name, tensor())
-        raise ValueError(
-            f"the transformed values of {' or '.join(tensors)} are not finite in this precision; "
-            "scale the data down, or use float64"
-        ) from None
+class NamingNonFinite:
+    """Turns a kernel's complaint about a face into one about the user's own tensors."""
+
+    def __init__(self, tensors: dict[str, Callable[[], Array]]) -> None:
+        self.tensors = tensors
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if kind is NonFiniteFaceError:
+            for name, tensor in self.tensors.items():
+                require_finite(name, tensor())
+            raise ValueError(
+                "the transformed values are too large for this precision; "
+                "scale the data down, or use float64"
+            ) from None
 
 
+@np.errstate(all="ignore")
 def map_tensor(
-    kernel: Kernel, domain: Domain, tensor: Array, *per_face: Array, workspace: float | None = None
+    kernel: Kernel,
+    domain: Domain,
+    tensor: Array,
+    *per_face: Array,
+    workspace: float | None = None,
+    bound_by: Library = "numpy",
 ) -> Parts:
     """`map_faces` over `tensor`'s faces. The kernel needs `workspace` times a face's memory."""
-    view = domain.on_host(tensor)
-    if view is None:
-        faces = domain.to_faces(tensor)
-        extras = (convert_like(values, tensor) for values in per_face)
-        return map_faces(kernel, faces, *extras, real=domain.real_faces)
-
     faces, most_at_once = None, None
-    if workspace is not None and view.size * domain.dtype.itemsize >= _BUDGET_FROM_BYTES:
-        faces, most_at_once = _within_budget(domain, view, workspace)
+    if not isinstance(tensor, np.ndarray):
+        per_face = tuple(convert_like(values, tensor) for values in per_face)
+    elif workspace is not None and tensor.size * domain.dtype.itemsize >= _BUDGET_FROM_BYTES:
+        faces, most_at_once = _within_budget(domain, tensor, workspace)
     if faces is None:
-        faces = domain.to_faces(view)
-    parts = map_faces(kernel, faces, *per_face, real=domain.real_faces, most_at_once=most_at_once)
-    return parts if view is tensor else tuple(convert_like(part, tensor) for part in parts)
+        faces = domain.to_faces(tensor)
+    return map_faces(
+        kernel,
+        faces,
+        *per_face,
+        real=domain.real_faces,
+        most_at_once=most_at_once,
+        bound_by=bound_by,
+    )
 
 
 def _within_budget(domain: Domain, tensor: Array, workspace: float) -> tuple[OnDemand | None, int]:
