@@ -1,3 +1,6 @@
+from . import datasets as datasets
+from . import io as io
+from . import plots as plots
 from . import transforms as transforms
 from .algebra.circulant import bcirc as bcirc
 from .algebra.circulant import fold as fold

@@ -120,7 +120,7 @@ def eye(
 
         is_numpy = type(dtype).__module__ != "torch"
         dtype = getattr(torch, numpy_dtype(np.dtype(dtype)).name) if is_numpy else dtype
-        identity = torch.eye(size, dtype=dtype, device=device)
+        identity: Array = torch.eye(size, dtype=dtype, device=device)
     else:
         identity = np.eye(size, dtype=dtype)
     domain = domain_for(transform, lengths, working_dtype(identity))

@@ -2,7 +2,15 @@
 
 from tprod.arrays.checks import as_array, as_tensor, require_count, require_finite, same_library
 from tprod.arrays.constants import Constant
-from tprod.arrays.dtypes import cast, conj, is_complex, numpy_dtype, precision, working_dtype
+from tprod.arrays.dtypes import (
+    cast,
+    conj,
+    is_complex,
+    numpy_dtype,
+    precision,
+    round_to,
+    working_dtype,
+)
 from tprod.arrays.libraries import (
     Array,
     convert_like,
@@ -37,6 +45,7 @@ __all__ = [
     "precision",
     "require_count",
     "require_finite",
+    "round_to",
     "same_library",
     "to_numpy",
     "tracks_gradients",

@@ -1,6 +1,5 @@
 """Checks of users' arguments. Each message names the argument, the finding and the remedy."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -80,7 +79,6 @@ def require_finite(name: str, array: Array) -> None:
 
 def require_count(name: str, value: Any, least: int = 1) -> int:
     """`value` as an int, if it is a whole number of at least `least`."""
-    whole = type(value) is int or (isinstance(value, numbers.Integral) and type(value) is not bool)
-    if not whole or value < least:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} is {value!r}; it must be an integer of at least {least}")
     return int(value)

@@ -58,3 +58,18 @@ def is_complex(array: Array) -> bool:
 def conj(array: Array) -> Array:
     """The complex conjugate, which for real values is the array itself, unlike `np.conj`'s."""
     return array.conj()
+
+
+def round_to(values: Array, dtype: np.dtype) -> Array:
+    """The nearest values that the NumPy `dtype` can hold. They never wrap around or overflow."""
+    if dtype.kind == "b":
+        return values > 0.5
+    if dtype.kind == "c" or dtype == values.dtype:
+        return values.astype(dtype, copy=False)
+    if dtype.kind == "f":
+        return np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
+    limits = np.iinfo(dtype)
+    # The largest 64-bit integers round up to a float that they cannot hold.
+    highest = values.dtype.type(limits.max)
+    highest = highest if int(highest) <= limits.max else np.nextafter(highest, 0)
+    return np.clip(np.rint(values), limits.min, highest).astype(dtype)

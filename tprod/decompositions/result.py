@@ -135,6 +135,17 @@ class TSVD:
             faces = multiply_faces(left, adjoint(left) @ self._source)
         return self.domain.to_tensor(faces)
 
+    def to_arrays(self) -> dict[str, Array]:
+        """U, S, V and the singular values in NumPy, and each M that no name stands for.
+
+        The matrix of the first tube axis is "M", and those of further ones "M3", "M4" and so on.
+        """
+        arrays = {name: to_numpy(getattr(self, name)) for name in (*"USV", "singular_values")}
+        for axis, transform in enumerate(self.domain.transforms, start=2):
+            if transform.length is not None:
+                arrays["M" if axis == 2 else f"M{axis}"] = transform.matrix(transform.length)
+        return arrays
+
     def _export(self, result: Array) -> Array:
         return export(result, self._was_torch)
 

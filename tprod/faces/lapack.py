@@ -117,7 +117,7 @@ def divide_and_conquer_svd(stack: Array) -> tuple[Array, Array, Array]:
     is_complex = dtype.kind == "c"
     room = (2 if is_complex else 4) * columns**2 + _BLOCK * (rows + 2 * columns + _BLOCK + 1)
     real_room = columns * max(5 * columns + 7, 2 * rows + 2 * columns + 1)
-    if max(room, real_room) > np.iinfo(INTEGER).max:
+    if max(room, real_room) >= 2 ** (8 * INTEGER.itemsize - 1):
         raise np.linalg.LinAlgError("the workspace is too large for LAPACK's integers")
     real_work = (np.empty(real_room, real),) if is_complex else ()
     call_each(

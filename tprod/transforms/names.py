@@ -39,7 +39,7 @@ def domain_for(
     if type(transform) is str and transform in _NAMED:
         return _named_domain(transform, tubes, dtype)
     axes = max(1, len(tubes))
-    given = tuple(transform) if _is_per_axis(transform) else (transform,) * axes
+    given: Any = transform if _is_per_axis(transform) else (transform,) * axes
     if len(given) != axes:
         raise ValueError(
             f"transform names {len(given)} transforms, but the tensor has {axes} tube axes; "

@@ -9,7 +9,7 @@ import numpy as np
 from tprod.arrays import Array, convert_like, host_view
 from tprod.faces.threads import for_each, split, thread_count
 from tprod.transforms import blocks
-from tprod.transforms.codecs import Codec, DensePairs, three_real_products
+from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, three_real_products
 from tprod.transforms.domain import Domain
 
 # Fewer multiplications than this are done before a thread would have woken.
@@ -62,7 +62,7 @@ def _by_slabs(
     ):
         return slab(slice(None))
     row_bytes = max(inner, columns) * math.prod(tubes) * codec.dtype.itemsize
-    height = max(2 * _SLAB_ROWS, blocks.BLOCK_BYTES // row_bytes, min(inner, columns))
+    height = max(2 * _SLAB_ROWS, BLOCK_BYTES // row_bytes, min(inner, columns))
     product = np.empty((rows, columns, *tubes), codec.dtype)
     for_each(lambda part: slab(part, product[part]), split(rows, height, thread_count()))
     return product

@@ -1,0 +1,34 @@
+"""Published figures, on the data sets in the folder that TPROD_DATA names."""
+
+import numpy as np
+import pytest
+
+import tprod
+
+
+@pytest.fixture(scope="module")
+def yale(data_folder):
+    return tprod.io.read(data_folder / "yaleb/CroppedYale.tar.xz")
+
+
+def test_yale_b_reads_as_it_is_distributed(yale):
+    assert yale.array.shape == (2414 + 10, 192, 168)
+    assert "28 files, not 192×168" in yale.notes[1]
+
+
+def test_four_people_at_rank_fifteen(yale):
+    """The lecture has 0.115 for 252 of these images, cropped narrower, and twice that for PCA."""
+    names = yale.metadata["names"]
+    images = yale.array[[i for i, name in enumerate(names) if "Ambient" not in name][:256]]
+    centred = images - images.mean(axis=0)
+    error = tprod.svd(centred.swapaxes(0, 1), 15).relative_error
+    assert error == pytest.approx(0.115, abs=0.003)
+    assert tprod.svd(centred.reshape(256, -1), 15).relative_error == pytest.approx(
+        2 * error, rel=0.05
+    )
+
+
+def test_randomized_is_close_to_exact_on_video(data_folder):
+    video = np.moveaxis(tprod.io.read(data_folder / "video/escalator.npz").array, 0, 2)
+    best = tprod.svd(video, 13).relative_error
+    assert best <= tprod.randomized_svd(video, 13).relative_error <= 1.005 * best

@@ -1,0 +1,48 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Input = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT",
+        help="An image, folder or archive of images, video, .npy, .npz, .mat, HDF5, ENVI or NIfTI.",
+    ),
+]
+Key = Annotated[str | None, typer.Option(help="The array to read, where INPUT holds several.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw the original beside the approximation.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of the random sketch.")]
+Device = Annotated[str, typer.Option(help="cpu, or a torch device such as cuda.")]
+Transform = Annotated[
+    str,
+    typer.Option(
+        help="fft, dct, haar, identity, banded, banded-harmonic or hosvd; or one for each tube "
+        "axis, as in fft,dct."
+    ),
+]
+
+
+def transform_from(text: str) -> str | tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    return names if len(names) > 1 else names[0]
+
+
+def check_outputs(source: Path, output: Path | None, plot: Path | None = None) -> None:
+    """Refuse, before any work, outputs that would replace the input or each other."""
+    from tprod.io.reading import is_part_of
+
+    for path in filter(None, (output, plot)):
+        if is_part_of(path, source):
+            raise ValueError(f"{path} is the input, or part of it; write to another name")
+    if plot is not None:
+        from tprod.plots import check_figure_path
+
+        check_figure_path(plot)
+        if output is not None and output.resolve() == plot.resolve():
+            raise ValueError(f"{plot} is named for two outputs; give each its own name")

@@ -1,0 +1,47 @@
+"""Results on stdout and progress on stderr. Users' text is never taken for markup or controls."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def by(lengths: Iterable[object]) -> str:
+    return " × ".join(map(str, lengths))
+
+
+def print_json(results: Mapping[str, Any]) -> None:
+    print(json.dumps(results, indent=2))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Aligned columns that never wrap, so that a line can be copied or searched."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print("note:", printable(note), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def progress(step: str) -> Iterator[None]:
+    """A spinner and the time so far, while a terminal is watching."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        bar.add_task(printable(step), total=None)
+        yield

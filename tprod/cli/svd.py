@@ -1,0 +1,125 @@
+"""`tprod svd`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tprod
+from tprod.cli import options
+from tprod.cli.output import by, print_json, print_notes, print_table, printable, progress
+
+
+def run(
+    source: options.Input,
+    rank: Annotated[int | None, typer.Option(help="The number of singular tubes to keep.")] = None,
+    error: Annotated[
+        float | None, typer.Option(help="In place of --rank: the relative error to reach.")
+    ] = None,
+    randomized: Annotated[bool, typer.Option("--randomized", help="Use a random sketch.")] = False,
+    transform: options.Transform = "fft",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A .npz, .mat or .h5 file gets the factors, any other name the approximation.",
+        ),
+    ] = None,
+    axes: Annotated[
+        str | None, typer.Option(help="The input's axes to use as rows,columns,tubes, as in 1,2,0.")
+    ] = None,
+    key: options.Key = None,
+    oversampling: Annotated[int, typer.Option(help="Further columns of the sketch.")] = 10,
+    power_iterations: Annotated[str, typer.Option(help="A count, or auto.")] = "2",
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
+) -> None:
+    """Compute the truncated t-SVD of your data."""
+    if (rank is None) == (error is None):
+        raise ValueError("give either --rank K or --error E")
+    from tprod import io
+    from tprod.arrays import round_to, to_numpy
+    from tprod.arrays.devices import to_device
+    from tprod.io.writing import NAMED_SUFFIXES
+
+    options.check_outputs(source, output, plot)
+    if output is not None:
+        io.check_writable(output)
+    with progress(f"Reading {source}"):
+        loaded = io.read(source, key)
+    print_notes(loaded.notes)
+    order = loaded.tensor_order() if axes is None else _parse_axes(axes, loaded.array.ndim)
+    tensor = to_device(loaded.array.transpose(order), device)
+
+    decompose: Any = tprod.randomized_svd if randomized else tprod.svd
+    iterations = int(power_iterations) if power_iterations.isdecimal() else power_iterations
+    sketch = {"oversampling": oversampling, "power_iterations": iterations, "seed": seed}
+    with progress("Decomposing"):
+        start = time.perf_counter()
+        fit = decompose(
+            tensor,
+            rank,
+            options.transform_from(transform),
+            error=error,
+            **(sketch if randomized else {}),
+        )
+        reached, seconds = fit.relative_error, time.perf_counter() - start
+
+    wants_factors = output is not None and output.name.lower().endswith(NAMED_SUFFIXES)
+    with progress("Writing"):
+        if output is not None and wants_factors:
+            io.write_named(output, {**fit.to_arrays(), "transform": transform, "axes": order})
+        if plot is not None or (output is not None and not wants_factors):
+            rebuilt = to_numpy(fit.to_tensor()).transpose(
+                [order.index(i) for i in range(len(order))]
+            )
+        if output is not None and not wants_factors:
+            exact = output.suffix.lower() == ".npy"
+            values = rebuilt if exact else round_to(rebuilt, loaded.array.dtype)
+            io.write(output, io.Loaded(values, loaded.axes, metadata=loaded.metadata))
+        if plot is not None:
+            from tprod import plots
+
+            label = f"Rank {fit.rank}, error {reached:.2%}"
+            figure = plots.reconstruction_figure(
+                loaded.array, {label: rebuilt}, loaded.axes, printable(source.name)
+            )
+            plots.save_figure(figure, plot)
+
+    names = [loaded.axes[axis] for axis in order]
+    method = "randomized t-SVD" if randomized else "t-SVD"
+    if as_json:
+        layout = {"input": str(source), "shape": fit.shape, "axes": order, "axis_names": names}
+        results = {"rank": fit.rank, "relative_error": reached, "seconds": seconds}
+        print_json(
+            {**layout, "notes": loaded.notes, "method": method, "transform": transform, **results}
+        )
+        return
+    rows = [
+        ["Input", f"{source} ({by(loaded.array.shape)}, {loaded.array.dtype})"],
+        [
+            "Tensor",
+            f"{by(fit.shape)}: rows are {names[0]}, columns are {names[1]}, "
+            + (f"tubes are {by(names[2:])}" if names[2:] else "one face"),
+        ],
+        ["Method", f"{method} under {transform}"],
+        ["Tubal rank", str(fit.rank)],
+        ["Relative error", f"{reached:.5g}"],
+        ["Time", f"{seconds:.3f} s"],
+    ]
+    if output is not None:
+        rows.append(["Factors" if wants_factors else "Approximation", str(output)])
+    print_table(rows + ([["Figure", str(plot)]] if plot else []))
+
+
+def _parse_axes(text: str, count: int) -> tuple[int, ...]:
+    pieces = text.replace(",", " ").split()
+    if sorted(pieces) != sorted(map(str, range(count))):
+        raise ValueError(
+            f"--axes is {text!r}; name each of the input's axes, 0 to {count - 1}, once"
+        )
+    return tuple(map(int, pieces))

@@ -1,0 +1,5 @@
+"""Public data sets."""
+
+from tprod.datasets.bundled import indian_pines
+
+__all__ = ["indian_pines"]

@@ -1,0 +1,8 @@
+"""Users' files in and out. Reading never runs code from a file, and writing is all or nothing."""
+
+from tprod.io.atomic import replacing
+from tprod.io.loaded import MOST_ENTRIES, Loaded
+from tprod.io.reading import read
+from tprod.io.writing import check_writable, write, write_named
+
+__all__ = ["MOST_ENTRIES", "Loaded", "check_writable", "read", "replacing", "write", "write_named"]

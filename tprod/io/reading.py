@@ -1,0 +1,78 @@
+"""One way in for every kind of file."""
+
+import os
+from pathlib import Path
+
+from tprod.io import containers, folders, images, instruments, video
+from tprod.io.loaded import Loaded, is_numeric
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+
+
+def read(path: str | os.PathLike[str], key: str | None = None) -> Loaded:
+    """The array in a file, a folder of images or an archive of images, as it is stored there.
+
+    `key` names the array where a file holds several. docs/files.md lists the formats. Whatever
+    is wrong with the file is raised as a `ValueError` that names it and the cause.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise ValueError(f"cannot read {path}: there is no such file or folder")
+    try:
+        loaded = _read(path, key)
+        if not is_numeric(loaded.array.dtype):
+            raise ValueError(f"it holds {loaded.array.dtype} values, not numbers")
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # Each library has exceptions of its own for a damaged file.
+        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        raise ValueError(f"cannot read {path}: {cause}") from error
+    loaded.array = loaded.array.astype(loaded.array.dtype.newbyteorder("="), copy=False)
+    return loaded
+
+
+def is_part_of(path: Path, source: Path) -> bool:
+    """Whether writing `path` would replace something that reading `source` reads."""
+    if path.exists() and path.resolve().is_relative_to(source.resolve()):
+        return True
+    if not source.is_file():
+        return False
+    # A header and its data share a stem, and writing the header writes the data too.
+    has_header = source.suffix.lower() == ".img" or instruments.envi_header_of(source) is not None
+    stems = (source.resolve(), source.resolve().with_suffix(""))
+    is_header = path.suffix.lower() == ".hdr" and path.resolve().with_suffix("") in stems
+    return is_header and has_header and source.suffix.lower() != ".tprod"
+
+
+def _read(path: Path, key: str | None) -> Loaded:
+    name = "" if path.is_dir() else path.name.lower()
+    if name and path.stat().st_size == 0:
+        raise ValueError("it is empty")
+    if name.endswith(".npz"):
+        return containers.read_npz(path, key)
+    if name.endswith(".mat"):
+        return containers.read_mat(path, key)
+    if name.endswith(HDF5_SUFFIXES):
+        return containers.read_hdf5(path, key)
+    if name.endswith((".tif", ".tiff")):
+        return images.decode_image(path.read_bytes(), key)
+
+    if key is not None:
+        raise ValueError("it holds only one array; leave the key out")
+    if path.is_dir() or name.endswith(folders.ARCHIVE_SUFFIXES):
+        return folders.read_images(path)
+    if name.endswith(".npy"):
+        return containers.read_npy(path)
+    if name.endswith(images.SUFFIXES):
+        return images.decode_image(path.read_bytes())
+    if name.endswith(video.SUFFIXES):
+        return video.read_video(path)
+    if header := None if name.endswith(NIFTI_SUFFIXES) else instruments.envi_header_of(path):
+        return instruments.read_envi(header, None if name.endswith(".hdr") else path)
+    if name.endswith((*NIFTI_SUFFIXES, ".hdr", ".img")):
+        return instruments.read_nifti(path)
+    raise ValueError(
+        "its kind is not known from its name; use an image, a folder or archive of images, "
+        "a video, .npy, .npz, .mat, .h5, .nii, or ENVI data with its .hdr"
+    )

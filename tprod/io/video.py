@@ -1,0 +1,39 @@
+"""Reading video, through PyAV."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tprod.io.loaded import Loaded, check_size
+
+SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
+# Named, because FFmpeg would also follow a playlist in disguise to other files and hosts.
+_OPTIONS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegvideo,asf", "protocol_whitelist": "file"}
+
+
+def read_video(path: Path) -> Loaded:
+    """Axes (frame, height, width[, channel]), in RGB unless every pixel is grey."""
+    try:
+        import av
+    except ImportError:
+        raise ImportError(
+            'reading video needs the extra "video": pip install ".[video]" in tprod\'s folder'
+        ) from None
+
+    frames = []
+    with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
+        if not container.streams.video:
+            raise ValueError("it has no video stream")
+        stream = container.streams.video[0]
+        check_size((stream.frames, stream.height, stream.width, 3))
+        for frame in container.decode(stream):
+            is_deep = frame.format.components[0].bits > 8
+            pixels = frame.to_ndarray(format="rgb48le" if is_deep else "rgb24")
+            frames.append(np.rot90(pixels, round(frame.rotation / 90)))
+            check_size((len(frames), *pixels.shape))
+    if not frames:
+        raise ValueError("it has no frames")
+    if all((pixels[..., 1:] == pixels[..., :1]).all() for pixels in frames):
+        frames = [pixels[..., 0] for pixels in frames]
+    array = np.stack(frames)
+    return Loaded(array, ("frame", "height", "width", "channel")[: array.ndim])

@@ -1,0 +1,144 @@
+"""One way out for arrays. Only formats that hold every entry exactly are written."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from tprod.arrays import Array
+from tprod.io import instruments
+from tprod.io.atomic import check_destination, replacing
+from tprod.io.loaded import Loaded
+from tprod.io.reading import HDF5_SUFFIXES, NIFTI_SUFFIXES
+
+NAMED_SUFFIXES = (".npz", ".mat", *HDF5_SUFFIXES)
+"""The formats that hold several arrays."""
+
+_TIFF_CODES = {"height": "Y", "width": "X", "channel": "S", "band": "C", "frame": "T"}
+
+
+def write(path: str | os.PathLike[str], data: Loaded | Array) -> None:
+    """Write an array in the format that the suffix names, or with none, as a folder of images."""
+    path = Path(path)
+    loaded = data if isinstance(data, Loaded) else Loaded(np.asarray(data))
+    writer = check_writable(path)
+    with replacing(path, is_folder=writer is _write_folder) as draft:
+        try:
+            writer(draft, loaded)
+        except (OSError, MemoryError):
+            raise
+        except (
+            Exception
+        ) as error:  # Each library has exceptions of its own for what it cannot hold.
+            raise ValueError(f"cannot write {path}: {error}; .npy holds any array") from error
+
+
+def write_named(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    """Write several arrays, or strings, to a .npz, .mat or HDF5 file."""
+    with replacing(path) as draft:
+        _write_named(draft, arrays)
+
+
+def check_writable(path: Path) -> Callable[[Path, Loaded], None]:
+    """The writer for `path`, if there is one and the place can be written."""
+    writers = [writer for ends, writer in _WRITERS.items() if path.name.lower().endswith(ends)]
+    if not writers and path.suffix and not path.is_dir():
+        known = ", ".join(suffix for ends in _WRITERS for suffix in ends)
+        raise ValueError(
+            f"cannot write {path}: {path.suffix} is lossy or not known; use {known}, or a name "
+            "without a suffix for a folder of images"
+        )
+    check_destination(path, is_folder=not writers)
+    return writers[0] if writers else _write_folder
+
+
+def _write_named(path: Path, arrays: Mapping[str, Any]) -> None:
+    suffix = path.suffix.lower()
+    with path.open("w+b") as file:
+        if suffix == ".npz":
+            np.savez(file, **arrays)
+        elif suffix == ".mat":
+            import scipy.io
+
+            scipy.io.savemat(file, dict(arrays))
+        else:
+            import h5py
+
+            with h5py.File(file, "w") as container:
+                container.update(arrays)
+
+
+def _write_npy(path: Path, loaded: Loaded) -> None:
+    with path.open("wb") as file:
+        np.save(file, loaded.array)
+
+
+def _write_tiff(path: Path, loaded: Loaded) -> None:
+    import tifffile
+
+    is_colour = loaded.axes[-3:] == ("height", "width", "channel") and loaded.array.shape[-1] in (
+        3,
+        4,
+    )
+    codes = "".join(_TIFF_CODES.get(axis, "Q") for axis in loaded.axes)
+    metadata = {"axes": codes} if is_colour or codes.endswith("YX") else {}
+    photometric = "rgb" if is_colour else "minisblack"
+    tifffile.imwrite(path, loaded.array, photometric=photometric, metadata=metadata)
+
+
+def _fits_png(image: Array) -> bool:
+    is_picture = image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (2, 3, 4))
+    return is_picture and image.dtype in (np.uint8, np.uint16)
+
+
+def _write_picture(path: Path, loaded: Loaded) -> None:
+    image, is_png = np.ascontiguousarray(loaded.array), path.suffix.lower() == ".png"
+    if not _fits_png(image) or not (is_png or image.shape[2:] in ((), (3,))):
+        raise ValueError(
+            f"{path.suffix} holds one 8- or 16-bit image, not {image.dtype} of shape {image.shape}"
+        )
+    if is_png:
+        import imagecodecs
+
+        path.write_bytes(imagecodecs.png_encode(image))
+    else:
+        import netpbmfile
+
+        kind: Any = "P5" if image.ndim == 2 else "P6"
+        netpbmfile.imwrite(path, image, magicnumber=kind, maxval=np.iinfo(image.dtype).max)
+
+
+def _write_folder(folder: Path, loaded: Loaded) -> None:
+    if loaded.axes[1:3] != ("height", "width"):
+        raise ValueError("a name without a suffix means a folder, but this is not a set of images")
+    suffix = ".png" if _fits_png(loaded.array[0]) else ".tif"
+    for name, image in zip(_image_names(loaded, suffix), loaded.array, strict=True):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        is_tiff = name.lower().endswith((".tif", ".tiff"))
+        (_write_tiff if is_tiff else _write_picture)(folder / name, Loaded(image, loaded.axes[1:]))
+
+
+def _image_names(loaded: Loaded, suffix: str) -> list[str]:
+    """The images' own names if they are safe and stay distinct, or else numbers."""
+    count, is_grey = len(loaded.array), loaded.array.ndim == 3
+    kept = (".tif", ".tiff", suffix, *((".pgm",) if is_grey and suffix == ".png" else ()))
+    paths = [PurePosixPath(name) for name in loaded.metadata.get("names", [])]
+    names = [
+        str(path if path.suffix.lower() in kept else path.with_suffix(suffix)) for path in paths
+    ]
+    escapes = any(path.anchor or ".." in path.parts for path in map(PureWindowsPath, names))
+    if len(names) == len({name.casefold() for name in names}) == count and not escapes:
+        return names
+    return [f"{index:0{len(str(count - 1))}}{suffix}" for index in range(count)]
+
+
+_WRITERS: dict[tuple[str, ...], Callable[[Path, Loaded], None]] = {
+    (".npy",): _write_npy,
+    NAMED_SUFFIXES: lambda path, loaded: _write_named(path, {"data": loaded.array}),
+    (".tif", ".tiff"): _write_tiff,
+    (".png", ".pgm", ".ppm"): _write_picture,
+    NIFTI_SUFFIXES: instruments.write_nifti,
+    (".hdr",): instruments.write_envi,
+}
