@@ -21,7 +21,7 @@ def run(
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """Show the t-SVD and the randomized t-SVD of a real hyperspectral cube."""
+    """Run both t-SVDs on a real hyperspectral cube."""
     from tprod import datasets, plots
     from tprod.arrays.devices import to_device
 

@@ -42,7 +42,7 @@ def run(
     if (rank is None) == (error is None):
         raise ValueError("give either --rank K or --error E")
     from tprod import io
-    from tprod.arrays import round_to, to_numpy
+    from tprod.arrays import require_finite, round_to, to_numpy
     from tprod.arrays.devices import to_device
     from tprod.io.writing import NAMED_SUFFIXES
 
@@ -52,6 +52,7 @@ def run(
     with progress(f"Reading {source}"):
         loaded = io.read(source, key)
     print_notes(loaded.notes)
+    require_finite(str(source), loaded.array)
     order = loaded.tensor_order() if axes is None else _parse_axes(axes, loaded.array.ndim)
     tensor = to_device(loaded.array.transpose(order), device)
 
@@ -70,27 +71,22 @@ def run(
         reached, seconds = fit.relative_error, time.perf_counter() - start
 
     wants_factors = output is not None and output.name.lower().endswith(NAMED_SUFFIXES)
+    names = [loaded.axes[axis] for axis in order]
     with progress("Writing"):
         if output is not None and wants_factors:
             io.write_named(output, {**fit.to_arrays(), "transform": transform, "axes": order})
-        if plot is not None or (output is not None and not wants_factors):
-            rebuilt = to_numpy(fit.to_tensor()).transpose(
-                [order.index(i) for i in range(len(order))]
-            )
-        if output is not None and not wants_factors:
-            exact = output.suffix.lower() == ".npy"
-            values = rebuilt if exact else round_to(rebuilt, loaded.array.dtype)
+        elif output is not None:
+            values = to_numpy(fit.to_tensor()).transpose([order.index(i) for i in sorted(order)])
+            if output.suffix.lower() != ".npy":
+                values = round_to(values, loaded.array.dtype)
             io.write(output, io.Loaded(values, loaded.axes, metadata=loaded.metadata))
         if plot is not None:
             from tprod import plots
 
-            label = f"Rank {fit.rank}, error {reached:.2%}"
-            figure = plots.reconstruction_figure(
-                loaded.array, {label: rebuilt}, loaded.axes, printable(source.name)
-            )
+            rebuilt = {f"Rank {fit.rank}, error {reached:.2%}": fit.to_tensor()}
+            figure = plots.reconstruction_figure(tensor, rebuilt, names, printable(source.name))
             plots.save_figure(figure, plot)
 
-    names = [loaded.axes[axis] for axis in order]
     method = "randomized t-SVD" if randomized else "t-SVD"
     if as_json:
         layout = {"input": str(source), "shape": fit.shape, "axes": order, "axis_names": names}
