@@ -1,3 +1,4 @@
+from . import compression as compression
 from . import datasets as datasets
 from . import io as io
 from . import plots as plots
@@ -19,7 +20,13 @@ from .algebra.products import facewise_product as facewise_product
 from .algebra.products import matmul as matmul
 from .algebra.products import mode3_product as mode3_product
 from .algebra.products import transpose as transpose
+from .compression.decoding import decompress as decompress
+from .compression.encoding import compress as compress
+from .compression.header import info as info
 from .decompositions.exact import svd as svd
+from .decompositions.hosvd import HOSVD as HOSVD
+from .decompositions.hosvd import hosvd as hosvd
+from .decompositions.multirank import multirank_svd as multirank_svd
 from .decompositions.qr_eigh import eigh as eigh
 from .decompositions.qr_eigh import qr as qr
 from .decompositions.randomized import randomized_svd as randomized_svd

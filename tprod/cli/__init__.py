@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import demo, svd
+from tprod.cli import compression, demo, svd
 from tprod.cli.output import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("demo")(demo.run)
 app.command("svd")(svd.run)
+app.command("compress")(compression.compress)
+app.command("decompress")(compression.decompress)
+app.command("info")(compression.info)
 
 
 @app.callback(invoke_without_command=True)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 
@@ -33,15 +33,15 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 @contextlib.contextmanager
-def progress(step: str) -> Iterator[None]:
-    """A spinner and the time so far, while a terminal is watching."""
+def progress(step: str) -> Iterator[Callable[[int, int], None]]:
+    """A spinner and the time so far, while a terminal is watching. Yields a way to count."""
     if not sys.stderr.isatty():
-        yield
+        yield lambda done, total: None
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        bar.add_task(printable(step), total=None)
-        yield
+        task = bar.add_task(printable(step), total=None)
+        yield lambda done, total: bar.update(task, description=f"{step} {done + 1} of {total}")

@@ -10,9 +10,12 @@ from tprod.algebra.operands import Operand
 from tprod.arrays import (
     Array,
     cast,
+    conj,
     detach,
     export,
     frobenius_norm,
+    is_complex,
+    is_torch,
     namespace,
     to_numpy,
     tracks_gradients,
@@ -30,6 +33,12 @@ class TSVD:
     `to_tensor()`, `factors` and the errors cost nothing for factors that are never asked for.
     """
 
+    _iterations: Array | None = None
+    _measured_error: float | None = None
+    _source: Array | None = None
+    _was_torch = False
+    _is_promoted = False
+
     def __init__(
         self,
         domain: Domain,
@@ -43,14 +52,12 @@ class TSVD:
         self.domain = domain
         self._left, self._right_h = cast(left, domain.face_dtype), cast(right_h, domain.face_dtype)
         self._values, self._remainders, self._iterations = values, remainders, iterations
-        self._measured_error: float | None = None
-        self._source: Array | None = None
-        self._was_torch = False
 
     def tie_to(self, given: Operand, projects_rows: bool) -> "TSVD":
         """Take from the decomposed tensor what the factors alone cannot supply."""
         self._was_torch = given.was_torch
-        if tracks_gradients(self._values):
+        self._is_promoted = self.domain.dtype.kind == "c" and not is_complex(given.array)
+        if tracks_gradients(given.array) or (self.domain.is_trainable and is_torch(given.array)):
             self._source, self._projects_rows = given.transformed().faces, projects_rows
         if self.domain.gain is None:
             is_whole = self.rank == min(self.shape[:2])
@@ -70,6 +77,45 @@ class TSVD:
     def rank(self) -> int:
         """The number of singular tubes."""
         return self._values.shape[1]
+
+    @property
+    def multirank(self) -> Array:
+        """How many singular triplets each transformed face keeps, as a NumPy array `tubes`."""
+        return self.domain.over_all_faces(self._ranks)
+
+    @property
+    def storage(self) -> int:
+        """How many numbers of A's kind define the approximation.
+
+        A triplet takes m + p, since σ goes into a vector. The rows of an explicit M that are used
+        count too.
+        """
+        ranks, (rows, columns) = np.atleast_1d(self.multirank), self.shape[:2]
+        count = int(ranks.sum()) * (rows + columns)
+        for axis, transform in enumerate(self.domain.transforms):
+            used = np.moveaxis(ranks, axis, 0).reshape(ranks.shape[axis], -1).any(axis=1)
+            count += int(used.sum()) * (transform.length or 0)
+        return count * (2 if self._is_promoted else 1)
+
+    def face_factors(self) -> list[tuple[Array, Array, Array]]:
+        """U (m, ρ), σ (ρ,) and V (p, ρ) of every transformed face, each at its own rank ρ."""
+        pairing, factors = self.domain.pairing, []
+        for face, is_conjugated in zip(pairing.source, pairing.is_conjugated, strict=True):
+            left, values, right_h = self._stored_face(face)
+            left, right = (conj(left), right_h.T) if is_conjugated else (left, conj(right_h).T)
+            factors.append((self._export(left), self._export(values), self._export(right)))
+        return factors
+
+    @functools.cached_property
+    def _ranks(self) -> Array:
+        return np.full(self.domain.count, self.rank)
+
+    def _stored_face(self, face: int) -> tuple[Array, Array, Array]:
+        return (
+            self._left[face, :, : self.rank],
+            self._values[face],
+            self._right_h[face, : self.rank],
+        )
 
     @functools.cached_property
     def U(self) -> Array:

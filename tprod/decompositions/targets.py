@@ -9,6 +9,7 @@ from tprod.algebra.operands import Operand
 from tprod.arrays import detach, fresh_copy, frobenius_norm, namespace, require_count
 from tprod.decompositions.result import TSVD
 from tprod.faces.primitives import Parts
+from tprod.transforms import Domain
 
 
 def check_rank(rank: Any, shape: tuple[int, ...]) -> int:
@@ -27,7 +28,7 @@ def check_error(error: Any, rank: Any, given: Operand) -> float:
     if not (isinstance(error, numbers.Real) and 0 < float(error) < 1):
         raise ValueError(f"error is {error!r}; it must be between 0 and 1, as in 0.05 for 5%")
     given.domain.require_unitary("a target error")
-    least = 100 * float(np.finfo(given.domain.dtype).eps)
+    least = least_error(given.domain)
     if float(error) < least:
         raise ValueError(
             f"error is {error!r}, which rounding in {given.domain.dtype} can exceed; "
@@ -36,11 +37,19 @@ def check_error(error: Any, rank: Any, given: Operand) -> float:
     return float(error)
 
 
+def least_error(domain: Domain) -> float:
+    return 100 * float(np.finfo(domain.dtype).eps)
+
+
+def within_rounding(error: float, domain: Domain) -> float:
+    """What to aim at, so that rounding in the way back cannot carry the result past `error`."""
+    return error - 16 * float(np.finfo(domain.dtype).eps)
+
+
 def cut_to_error(given: Operand, parts: Parts, error: float) -> Parts | None:
     """The fewest leading triplets that meet `error`, or None if all of them do not."""
     left, values, right_h, remainders, *rest = parts
-    margin = 16 * np.finfo(given.domain.dtype).eps
-    meets = TSVD(given.domain, *parts).errors_by_rank()[1:] <= error - margin
+    meets = TSVD(given.domain, *parts).errors_by_rank()[1:] <= within_rounding(error, given.domain)
     if not meets[-1]:
         return None
     rank, xp = int(meets.argmax()) + 1, namespace(values)

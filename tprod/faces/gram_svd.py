@@ -13,6 +13,7 @@ from tprod.faces.primitives import (
     Parts,
     adjoint,
     direct_svd,
+    eigenvectors,
     leading_eigenvectors,
     lower_gram,
     redo_rejected,
@@ -24,10 +25,16 @@ def tolerance(stack: Array) -> float:
     return 4 * math.sqrt(max(stack.shape[1:])) * float(precision(stack).eps)
 
 
-def truncated_gram_svd(tall: Array, rank: int) -> tuple[Array, Parts]:
-    """Which faces are accepted, and the leading U, σ and Vᴴ of all."""
+def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> tuple[Array, Parts]:
+    """Which faces are accepted, and the leading U, σ and Vᴴ of all.
+
+    `reduced` is `reduce_hermitian` of the Gram matrices, if the caller has that already.
+    """
     xp = namespace(tall)
-    right = leading_eigenvectors(lower_gram(tall), rank)
+    if reduced is None:
+        right = leading_eigenvectors(lower_gram(tall), rank)
+    else:
+        right = eigenvectors(reduced, rank)
     image = tall @ right
     lower, inverse, skew = cholesky_qr(image)
     left, values, right_h = image @ inverse, _falling_diagonal(lower), adjoint(right)

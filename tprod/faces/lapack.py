@@ -57,49 +57,54 @@ def all_eigenvectors(lower: Array) -> Array:
     return np.conj(lower[:, ::-1]).mT
 
 
-def leading_eigenvectors(lower: Array, number: int) -> Array:
-    """Eigenvectors of the `number` largest eigenvalues, NaN where they fail. Overwrites `lower`.
+def tridiagonalise(lower: Array) -> tuple[Array, ...]:
+    """Rising eigenvalues, NaN where they fail, then what `eigenvectors` needs. Consumes `lower`.
 
     LAPACK's own drivers for a subset find the eigenvalues by bisection, which costs more here
     than all the other steps together.
     """
     count, size, _ = lower.shape
-    real = np.finfo(lower.dtype).dtype
-    diagonal, beside = np.zeros((2, count, size), real)
-    reflectors = np.empty((count, size), lower.dtype)
-    work = np.empty(_BLOCK * (size + _BLOCK + 1), lower.dtype)
+    diagonal, beside = np.zeros((2, count, size), np.finfo(lower.dtype).dtype)
+    scales, work = np.zeros((count, size), lower.dtype), np.empty(_PANEL * size, lower.dtype)
     call_each(
         "sytrd", lower.dtype, count,
-        "U", size, lower, size, diagonal, beside, reflectors, work, _PANEL * size, statuses(count),
+        "U", size, lower, size, diagonal, beside, scales, work, work.size, statuses(count),
     )  # fmt: skip
-    vectors = _tridiagonal_eigenvectors(diagonal, beside, number).astype(lower.dtype, copy=False)
+    values, status = diagonal.copy(), statuses(count)
+    call_each("sterf", values.dtype, count, size, values, beside.copy(), status)
+    values[status[:, 0] != 0] = np.nan
+    return values, diagonal, beside, lower, scales
+
+
+def eigenvectors(reduced: tuple[Array, ...], number: int) -> Array:
+    """Those of the `number` largest eigenvalues, from `tridiagonalise`. NaN where they fail."""
+    values, diagonal, beside, reflectors, scales = map(np.ascontiguousarray, reduced)
+    (count, size), dtype = values.shape, reflectors.dtype
+    vectors = _inverse_iteration(diagonal, beside, values[:, -number:]).astype(dtype, copy=False)
     # Too little room makes LAPACK apply the reflectors one by one, which is faster in cache.
-    room = number if vectors[0].nbytes < 2**17 else work.size
+    work = np.empty(number if vectors[0].nbytes < 2**17 else _BLOCK * (size + _BLOCK + 1), dtype)
     call_each(
-        "ormtr", lower.dtype, count,
-        "L", "U", "N", size, number, lower, size, reflectors, vectors, size,
-        work, room, statuses(count),
+        "ormtr", dtype, count,
+        "L", "U", "N", size, number, reflectors, size, scales, vectors, size,
+        work, work.size, statuses(count),
     )  # fmt: skip
     return np.conj(vectors[:, ::-1]).mT
 
 
-def _tridiagonal_eigenvectors(diagonal: Array, beside: Array, number: int) -> Array:
-    """Rows of eigenvectors for the `number` largest eigenvalues, the largest last."""
-    count, size = diagonal.shape
-    dtype = diagonal.dtype
-    values, status = diagonal.copy(), statuses(count)
-    call_each("sterf", dtype, count, size, values, beside.copy(), status)
-    failed = status[:, 0] != 0
-    values[failed] = 0
+def _inverse_iteration(diagonal: Array, beside: Array, values: Array) -> Array:
+    """Rows of eigenvectors of tridiagonal matrices, for these rising eigenvalues."""
+    (count, size), number, dtype = diagonal.shape, values.shape[1], diagonal.dtype
+    failed, status = np.isnan(values).any(axis=1), statuses(count)
     vectors = np.empty((count, number, size), dtype)
     one_block = np.ones(size, INTEGER), np.full(size, size, INTEGER)
     call_each(
         "stein", dtype, count,
-        size, diagonal, beside, number, values[:, -number:], *one_block, vectors, size,
+        size, diagonal, beside, number, np.where(failed[:, None], 0, values).copy(), *one_block,
+        vectors, size,
         np.empty(5 * size, dtype), np.empty(size, INTEGER), np.empty(size, INTEGER), status,
     )  # fmt: skip
 
-    # Inverse iteration leaves neighbours up to 1000 eps from orthogonal: one Newton step mends it.
+    # Neighbours come out up to 1000 eps from orthogonal, which one Newton step mends.
     drift = vectors @ vectors.mT - np.eye(number, dtype=dtype)
     failed |= (status[:, 0] != 0) | ~(np.abs(drift).max(axis=(1, 2)) < np.finfo(dtype).eps ** 0.5)
     vectors -= (drift / 2) @ vectors

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tprod.arrays import Array, conj, is_complex, namespace
+from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace
 from tprod.faces import lapack
 
 Parts = tuple[Array, ...]
@@ -82,19 +82,29 @@ def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
     return factor[:, :size, :size], adjoint(factor[:, size:, :size])
 
 
-def leading_eigenvectors(lower: Array, number: int) -> Array:
-    """Eigenvectors of the `number` largest eigenvalues, NaN where they fail. Consumes `lower`."""
+def reduce_hermitian(lower: Array) -> Parts:
+    """Rising eigenvalues, NaN where they fail, then what `eigenvectors` needs. Consumes `lower`."""
     xp = namespace(lower)
-    size = lower.shape[-1]
-    if xp is np and size > _SMALL_SIDE:
-        if 3 * number <= size:
-            return lapack.leading_eigenvectors(lower, number)
-        return lapack.all_eigenvectors(lower)[..., :number]
+    if xp is np and lower.shape[-1] > _SMALL_SIDE:
+        return lapack.tridiagonalise(lower)
     try:
-        vectors = xp.linalg.eigh(lower)[1]
+        return tuple(xp.linalg.eigh(lower))
     except xp.linalg.LinAlgError:
-        return xp.full_like(lower[..., :number], xp.nan)
-    return xp.take(vectors, xp.arange(size - 1, size - 1 - number, -1, device=lower.device), axis=2)
+        return xp.full_like(lower[..., 0].real, xp.nan), xp.full_like(lower, xp.nan)
+
+
+def eigenvectors(reduced: Parts, number: int) -> Array:
+    """Those of the `number` largest eigenvalues, the largest first, and NaN where they fail."""
+    if len(reduced) > 2:
+        return lapack.eigenvectors(reduced, number)
+    return fresh_copy(namespace(reduced[1]).flip(reduced[1][..., -number:], axis=2))
+
+
+def leading_eigenvectors(lower: Array, number: int) -> Array:
+    """Both steps at once."""
+    if isinstance(lower, np.ndarray) and _SMALL_SIDE < lower.shape[-1] < 3 * number:
+        return lapack.all_eigenvectors(lower)[..., :number]
+    return eigenvectors(reduce_hermitian(lower), number)
 
 
 def direct_svd(tall: Array) -> Parts:

@@ -109,3 +109,15 @@ def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
     from_reals = kernel(*(x[reals].real.contiguous() for x in stacks))
     from_others = kernel(*(x[others] for x in stacks))
     return tuple(xp.concat(pair)[back] for pair in zip(from_reals, from_others, strict=True))
+
+
+def map_groups(task: Callable[[Array], Parts], groups: list[Array], stack: Array) -> list[Parts]:
+    """`task(indices)` for groups of the faces of `stack`. The host splits them into chunks."""
+    if not isinstance(stack, np.ndarray):
+        return [task(group) for group in groups]
+    length = min(_CHUNK_BYTES // stack[0].nbytes, -(-len(stack) // (2 * thread_count())))
+    chunks = [group[part] for group in groups for part in split(len(group), length)]
+    with np.errstate(all="ignore"):
+        if stack.size * min(stack.shape[1:]) < _LITTLE_WORK:
+            return [task(group) for group in groups]
+        return for_each(task, chunks, bound_by="scipy")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,12 +15,12 @@ from tprod.faces.signs import with_conventional_signs
 from tprod.faces.threads import split
 
 
-def truncated_svd(stack: Array, rank: int) -> Parts:
+def truncated_svd(stack: Array, rank: int, reduced: Parts | None = None) -> Parts:
     """The leading U, σ and Vᴴ of each face, and the norm of the rest with shape (faces, 1)."""
     if is_little(stack):
         return _little_svd(stack, rank)
     scaled = rescale(stack)
-    return finish(scaled, *leading_triplets(scaled.stack, rank))
+    return finish(scaled, *leading_triplets(scaled.stack, rank, reduced))
 
 
 def _little_svd(stack: Array, rank: int) -> Parts:
@@ -41,10 +42,10 @@ def singular_values(stack: Array) -> Parts:
     return (values,)
 
 
-def leading_triplets(stack: Array, rank: int) -> Parts:
+def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> Parts:
     """U, σ and Vᴴ with arbitrary signs, for faces that `rescale` has passed."""
     if stack.shape[1] < stack.shape[2]:
-        left, values, right_h = leading_triplets(stack.mT, rank)
+        left, values, right_h = leading_triplets(stack.mT, rank, reduced)
         return right_h.mT, values, left.mT
     if tracks_gradients(stack):
         from tprod.faces.gradients import ThinSVD
@@ -55,10 +56,10 @@ def leading_triplets(stack: Array, rank: int) -> Parts:
         )
 
     _, rows, columns = stack.shape
-    methods = []
+    methods: list[Callable[[Array, int], tuple[Array, Parts]]] = []
     if not is_little(stack) and rows * columns > 64:
         if 2 * rank <= columns:
-            methods.append(truncated_gram_svd)
+            methods.append(functools.partial(truncated_gram_svd, reduced=reduced))
         if rows >= 2 * columns:
             methods.append(thin_gram_svd)
 

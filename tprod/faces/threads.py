@@ -86,7 +86,7 @@ def for_each(
         return [task(item) for item in items]
     try:
         threads = thread_count()
-        workers = min(threads, len(items), most_at_once or threads)
+        workers = min(threads, len(items) or 1, most_at_once or threads)
         with _blas().limit(limits=1) as cores.limit:
             if workers == 1:
                 for library in _blas_of(bound_by):

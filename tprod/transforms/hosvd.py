@@ -49,10 +49,17 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
     if 2 * (tubes.size // length) < length:
         unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
         basis = direct_svd(unfolding)[0]
-        basis = basis * conventional_phases(basis)
-        return Completed(basis[0]) if length > 256 else Matrix(adjoint(complete(basis)[0])[0])
-    basis = leading_eigenvectors(_covariance(tubes, scale, dtype), length)
-    return Matrix(adjoint(basis * conventional_phases(basis))[0])
+    else:
+        basis = leading_eigenvectors(_covariance(tubes, scale, dtype), length)
+    return from_basis((basis * conventional_phases(basis))[0])
+
+
+def from_basis(basis: Array) -> Transform:
+    """A unitary M whose first rows are the adjoint of the orthonormal NumPy columns `basis`."""
+    length, count = basis.shape
+    if length > max(256, 2 * count):
+        return Completed(basis)
+    return Matrix(adjoint(complete(basis[None])[0])[0])
 
 
 def _covariance(tubes: Array, scale: float, dtype: np.dtype) -> Array:

@@ -1,0 +1,48 @@
+"""Choosing the transform and the axes, by trying each on a sample of the array."""
+
+import itertools
+import math
+
+import numpy as np
+
+from tprod.arrays import Array
+from tprod.compression.layout import MOST_TUBE_ENTRIES, Layout, shrink
+from tprod.compression.quantiser import BIT_PRICE, Quantiser
+
+_SAMPLE_ENTRIES = 2**19
+# Axes this short, such as colour channels, are always tubes.
+_SHORT = 4
+
+
+def choose_layout(
+    planar: Array,
+    exponent: int,
+    error_per_entry: float,
+    transform: str | None,
+    tube_axis: int | None,
+) -> Layout:
+    """`error_per_entry` is the allowed mean squared error, in units of (2 ** exponent)²."""
+    shape = planar.shape
+    axes = sorted((i for i in range(planar.ndim) if i != tube_axis), key=lambda i: -shape[i])
+    axes = axes[:2] + [axis for axis in axes[2:3] if shape[axis] > _SHORT]
+    names = [transform] if transform else ["hosvd", "dct"] if planar.ndim > 2 else ["dct"]
+    layouts = [
+        Layout.for_shape(shape, min(pair), max(pair), name)
+        for name in names
+        for pair in itertools.combinations(axes, 2)
+    ]
+
+    lengths = shrink(shape, range(planar.ndim), _SAMPLE_ENTRIES)
+    middle = tuple(slice((n - k) // 2, (n + k) // 2) for n, k in zip(shape, lengths, strict=True))
+    trials = [x for x in layouts if math.prod(lengths[i] for i in x.tube_axes) <= MOST_TUBE_ENTRIES]
+    if len(trials) < 2 or not error_per_entry or not planar[middle].any():
+        return (trials or layouts)[0]
+
+    sample, step, costs = np.ldexp(planar[middle], -exponent, dtype=np.float64), 0.0, []
+    for layout in trials:
+        quantiser = Quantiser(sample, layout)
+        step = step or quantiser.step_for(error_per_entry * sample.size)
+        quantiser.prepare(step)
+        _, error, bits = quantiser.quantise(step)
+        costs.append(error / step**2 + BIT_PRICE * bits)
+    return trials[int(np.argmin(costs))]

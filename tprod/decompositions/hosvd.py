@@ -1,0 +1,104 @@
+"""The truncated higher-order SVD, which t-SVDs are measured against."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tprod.algebra.mtensor import MTensor
+from tprod.algebra.products import mode3_product
+from tprod.arrays import (
+    Array,
+    as_tensor,
+    cast,
+    conj,
+    detach,
+    frobenius_norm,
+    is_torch,
+    namespace,
+    require_count,
+    require_finite,
+    to_numpy,
+    working_dtype,
+)
+from tprod.faces.signs import conventional_phases
+from tprod.transforms import domain_for
+from tprod.transforms.hosvd import from_basis
+
+
+@dataclass(frozen=True)
+class HOSVD:
+    """A ≈ core ×₁ factors[0] ×₂ factors[1] ×₃ ..., where each factor has orthonormal columns."""
+
+    core: Array
+    factors: tuple[Array, ...]
+    relative_error: float
+
+    @property
+    def storage(self) -> int:
+        """How many numbers define the approximation."""
+        return sum(math.prod(part.shape) for part in (self.core, *self.factors))
+
+    def to_tensor(self) -> Array:
+        return _multiply_modes(self.core, self.factors)
+
+    def star_m(self) -> tuple[MTensor, MTensor, MTensor]:
+        """Q, C and W with `to_tensor()` = Q ⋆ C ⋆ transpose(W), under M = factors[2]ᴴ completed.
+
+        Every face of Q is the first factor and every face of W the conjugate of the second. The
+        faces of C are the slices of the core, then zeros. So the tubal rank is at most the smaller
+        of the first two ranks, and the t-SVD of that rank under this M is at least as accurate.
+        """
+        xp, (first, second, *others) = namespace(self.core), self.factors
+        transforms = tuple(from_basis(to_numpy(factor)) for factor in others) or "identity"
+        tubes = tuple(len(factor) for factor in others)
+        domain = domain_for(transforms, tubes, working_dtype(self.core))
+        padded = xp.zeros(
+            (*self.core.shape[:2], *tubes), dtype=self.core.dtype, device=self.core.device
+        )
+        padded[tuple(map(slice, self.core.shape))] = self.core
+        faces = xp.moveaxis(padded.reshape(*padded.shape[:2], -1), 2, 0)
+        left, right = (xp.broadcast_to(x, (len(faces), *x.shape)) for x in (first, conj(second)))
+        Q, C, W = (MTensor.from_faces(stack, domain) for stack in (left, faces, right))
+        return Q, C, W
+
+
+def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
+    """The HOSVD of A truncated to one rank for each axis, from tensorly's SVD of each unfolding.
+
+    >>> import numpy as np
+    >>> fit = hosvd(np.ones((4, 5, 6)), (1, 1, 1))
+    >>> fit.storage, fit.relative_error < 1e-14
+    (16, True)
+
+    Reference: De Lathauwer, De Moor and Vandewalle, "A multilinear singular value decomposition",
+    2000.
+    """
+    import tensorly
+
+    A = as_tensor("A", A)
+    A = cast(A, working_dtype(A))
+    if not hasattr(ranks, "__len__") or len(ranks) != A.ndim:
+        raise ValueError(f"ranks is {ranks!r}; give one rank for each of A's {A.ndim} axes")
+    for axis, (rank, length) in enumerate(zip(ranks, A.shape, strict=True)):
+        most = min(length, math.prod(A.shape) // length)
+        if require_count(f"ranks[{axis}]", rank) > most:
+            raise ValueError(f"ranks[{axis}] is {rank}, but that unfolding has rank at most {most}")
+    require_finite("A", A)
+
+    with tensorly.backend_context("pytorch" if is_torch(A) else "numpy", local_threadsafe=True):
+        bases = [
+            tensorly.truncated_svd(tensorly.unfold(A, axis), int(rank))[0]
+            for axis, rank in enumerate(ranks)
+        ]
+    factors = tuple(basis * conventional_phases(basis[None])[0] for basis in bases)
+    core = _multiply_modes(A, [conj(factor).T for factor in factors])
+    error = float(frobenius_norm(detach(A - _multiply_modes(core, factors))))
+    return HOSVD(core, factors, error / (float(frobenius_norm(detach(A))) or 1))
+
+
+def _multiply_modes(tensor: Array, matrices: Sequence[Array]) -> Array:
+    product = tensor
+    for axis, matrix in enumerate(matrices):
+        product = mode3_product(product, matrix, axis)
+    return product[..., 0] if tensor.ndim == 2 else product

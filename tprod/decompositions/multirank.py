@@ -1,0 +1,111 @@
+"""t-SVDMII: the t-SVD in which each face keeps as many triplets as it deserves."""
+
+import functools
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from tprod.algebra.operands import operand
+from tprod.arrays import Array, convert_like, namespace
+from tprod.decompositions.result import TSVD
+from tprod.decompositions.targets import check_error, least_error, within_rounding
+from tprod.faces.spectra import Ragged, Spectra
+from tprod.transforms import Domain, TransformLike
+from tprod.transforms.mapping import NamingNonFinite
+
+
+def multirank_svd(
+    A: Any,
+    transform: TransformLike | None = None,
+    *,
+    error: float | None = None,
+    energy: float | None = None,
+) -> TSVD:
+    """The approximation of A (m, p, *tubes) by the fewest singular triplets over all faces.
+
+    The squared singular values of all faces are pooled, and the largest are kept until their share
+    reaches `energy` = γ, or until the relative error √(1 − γ) is down to `error`. Conjugate faces
+    keep equally many. M must be a multiple of a unitary matrix.
+
+    The result holds only the kept triplets: see its `multirank`, `face_factors()` and `storage`.
+    Its U, S and V have as many columns as the largest rank, and are zero in a face beyond its own.
+
+    >>> A = np.stack([np.diag([4.0, 3.0]), np.diag([2.0, 1.0])], axis=2)
+    >>> fit = multirank_svd(A, "identity", energy=0.9)
+    >>> fit.multirank, fit.storage
+    (array([2, 1]), 12)
+
+    Reference: Kilmer, Horesh, Avron and Newman, "Tensor-tensor algebra for optimal representation
+    and compression of multiway data", 2021.
+    """
+    given = operand(A, transform, may_derive=True)
+    domain = given.domain
+    if (error is None) == (energy is None):
+        raise ValueError("give either error or energy, and not both")
+    if energy is not None:
+        if not (isinstance(energy, numbers.Real) and 0 < float(energy) <= 1):
+            raise ValueError(f"energy is {energy!r}; it must be above 0 and at most 1, as in 0.99")
+        domain.require_unitary("a target energy")
+        target = max(math.sqrt(1 - energy), least_error(domain))
+    else:
+        target = check_error(error, None, given)
+
+    with NamingNonFinite({"A": given.tensor}), np.errstate(all="ignore"):
+        spectra = Spectra(given.transformed().faces, domain.real_faces)
+        while True:
+            ranks, smallest = _pooled_ranks(spectra.values, domain, within_rounding(target, domain))
+            if spectra.sharpen(smallest):
+                continue
+            fit = RaggedTSVD(domain, spectra.triplets(ranks))
+            # The error is measured afresh, so rough values cannot make it miss the target.
+            if fit.relative_error <= target or not spectra.sharpen(0):
+                return fit.tie_to(given, projects_rows=given.shape[0] >= given.shape[1])
+
+
+def _pooled_ranks(values: Array, domain: Domain, error: float) -> tuple[Array, float]:
+    """Each face's rank, and the smallest value that is kept."""
+    order = np.argsort(-values.ravel(), kind="stable")
+    faces, pooled = order // values.shape[1], values.ravel()[order]
+    energies = (pooled / (pooled[0] or 1)) ** 2 * domain.pairing.multiplicity[faces]
+    # Summed from the small end, so that tiny errors are not lost beside the total.
+    dropped = np.cumsum(energies[::-1])[::-1]
+    kept = int(np.count_nonzero(dropped > error**2 * dropped[0]))
+    return np.bincount(faces[:kept], minlength=len(values)), pooled[max(kept, 1) - 1]
+
+
+class RaggedTSVD(TSVD):
+    """A t-SVD that stores each face's triplets without padding, and pads them when asked to."""
+
+    def __init__(self, domain: Domain, triplets: Ragged) -> None:
+        self.domain, self._triplets, self._ranks = domain, triplets, triplets.ranks
+        self._starts = np.concatenate([[0], np.cumsum(triplets.ranks)])
+        self._remainders = triplets.remainders[:, None]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self._triplets.left.shape[1], self._triplets.right_h.shape[1], *self.domain.tubes)
+
+    @functools.cached_property
+    def _left(self) -> Array:
+        return self._padded(self._triplets.left).mT
+
+    @functools.cached_property
+    def _values(self) -> Array:
+        return self._padded(self._triplets.values)
+
+    @functools.cached_property
+    def _right_h(self) -> Array:
+        return self._padded(self._triplets.right_h)
+
+    def _padded(self, packed: Array) -> Array:
+        kept = np.arange(max(1, self._ranks.max())) < self._ranks[:, None]
+        shape = (*kept.shape, *packed.shape[1:])
+        padded = namespace(packed).zeros(shape, dtype=packed.dtype, device=packed.device)
+        padded[convert_like(kept, packed)] = packed
+        return padded
+
+    def _stored_face(self, face: int) -> tuple[Array, Array, Array]:
+        own, triplets = slice(self._starts[face], self._starts[face + 1]), self._triplets
+        return triplets.left[own].T, triplets.values[own], triplets.right_h[own]

@@ -1,0 +1,108 @@
+"""Singular values of all faces first, and then vectors for only the values that are wanted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tprod.arrays import (
+    Array,
+    cast,
+    convert_like,
+    detach,
+    fresh_copy,
+    frobenius_norm,
+    is_complex,
+    namespace,
+    numpy_dtype,
+    precision,
+    to_numpy,
+)
+from tprod.faces.primitives import Parts, is_little, lower_gram, reduce_hermitian
+from tprod.faces.scaling import require_finite_faces, rescale
+from tprod.faces.schedule import map_faces, map_groups
+from tprod.faces.svd import singular_values, truncated_svd
+
+
+class Ragged(NamedTuple):
+    """The triplets of all faces, face after face, with `ranks[i]` of them for face i."""
+
+    ranks: Array
+    left: Array
+    """(triplets, rows): the columns of U."""
+    values: Array
+    right_h: Array
+    """(triplets, columns): the rows of Vᴴ."""
+    remainders: Array
+    """(faces,): the norm of what the triplets leave of each face, in NumPy."""
+
+
+class Spectra:
+    """The singular values of a stack, with the work on its Gram matrices kept for the vectors."""
+
+    def __init__(self, stack: Array, real: Array | None = None) -> None:
+        self._stack, self._real = stack, real
+        self._reduced: list[Array] = []
+        if is_little(stack):
+            (values,) = map_faces(singular_values, stack)
+        else:
+            values, *self._reduced = map_faces(_reduce, detach(stack), real=real, bound_by="scipy")
+        self.values = to_numpy(values).astype(np.float64)
+        """(faces, min(rows, columns)), falling. Those far below a face's largest are rough."""
+        self._is_rough = np.full(len(stack), bool(self._reduced))
+        self._refine(np.isnan(self.values[:, 0]))
+
+    def sharpen(self, level: float) -> bool:
+        """Make the values near `level` good to three digits. Says whether any had to change."""
+        noise = self.values[:, 0] * (1e3 * float(precision(self._stack).eps)) ** 0.5
+        return self._refine(self._is_rough & (noise > level))
+
+    def _refine(self, chosen: Array) -> bool:
+        if chosen.any():
+            faces = detach(self._stack)[convert_like(chosen, self._stack)]
+            self.values[chosen] = to_numpy(map_faces(singular_values, faces)[0])
+            self._is_rough[chosen] = False
+        return bool(chosen.any())
+
+    def triplets(self, ranks: Array) -> Ragged:
+        stack, xp = self._stack, namespace(self._stack)
+        is_real = np.zeros(len(ranks), bool) if self._real is None else self._real
+
+        def factorise(faces: Array) -> Parts:
+            rank, index = int(ranks[faces[0]]), convert_like(faces, stack)
+            inputs = [x[index] for x in (stack, *self._reduced)]
+            if is_real[faces[0]]:
+                inputs = [fresh_copy(x.real) if is_complex(x) else x for x in inputs]
+            left, values, right_h, rest = truncated_svd(inputs[0], rank, tuple(inputs[1:]) or None)
+            wanted = np.arange(rank) < ranks[faces, None]
+            dropped = np.hstack([to_numpy(values) * ~wanted, to_numpy(rest)])
+            remainders[faces] = frobenius_norm(dropped, axis=(1,))
+            kept = convert_like(wanted, stack)
+            owners = np.repeat(faces, ranks[faces])
+            return owners, left.mT[kept], values[kept], right_h[kept]
+
+        remainders = frobenius_norm(self.values, axis=(1,))
+        nothing = np.zeros(0, int), stack[:0, :, 0], stack[:0, 0, 0].real, stack[:0, 0]
+        results = map_groups(factorise, _similar_ranks(ranks, is_real), stack)
+        owners, *parts = zip(nothing, *results, strict=True)
+        order = convert_like(np.argsort(np.concatenate(owners), kind="stable"), stack)
+        left, values, right_h = (xp.concat(pieces)[order] for pieces in parts)
+        return Ragged(ranks, cast(left, numpy_dtype(stack.dtype)), values, right_h, remainders)
+
+
+def _reduce(stack: Array) -> Parts:
+    xp, scaled = namespace(stack), rescale(stack)
+    tall = scaled.stack.mT if stack.shape[1] < stack.shape[2] else scaled.stack
+    reduced = reduce_hermitian(lower_gram(tall))
+    values = xp.sqrt(xp.clip(xp.flip(reduced[0], axis=1), min=0))
+    if scaled.scale is not None:
+        values = values * scaled.scale[:, None]
+        require_finite_faces(values[~xp.isnan(values)])
+    return values, *reduced
+
+
+def _similar_ranks(ranks: Array, is_real: Array) -> list[Array]:
+    """Groups of faces, each by falling rank, that can share a call with little waste."""
+    order = np.argsort(-ranks, kind="stable")
+    order = order[ranks[order] > 0]
+    classes = 2 * (np.log(ranks[order]) // np.log(1.2)) + is_real[order]
+    return [order[classes == one] for one in np.unique(classes)[::-1]]
