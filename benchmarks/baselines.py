@@ -9,6 +9,15 @@ from mprod import generate_dct, m_prod
 from mprod.decompositions import svdm
 
 
+def pooled_ranks(values, length, error):
+    weights = np.ones(len(values))
+    weights[1 : length - len(values) + 1] = 2  # The faces of a half spectrum that stand for two.
+    order = np.argsort(values, axis=None)
+    energies = np.cumsum((weights[:, None] * values.astype(float) ** 2).ravel()[order])
+    kept = order[energies > error**2 * energies[-1]]
+    return np.bincount(kept // values.shape[1], minlength=len(values))
+
+
 class WithNumPy:
     def __init__(self, transform, length):
         self.is_fourier, self.length = transform == "fft", length
@@ -35,6 +44,11 @@ class WithNumPy:
 
     def svd(self, A, rank):
         return self.factors(*np.linalg.svd(self.forward(A), full_matrices=False), rank)
+
+    def multirank(self, A, error):
+        U, s, Vh = np.linalg.svd(self.forward(A), full_matrices=False)
+        ranks = pooled_ranks(s, self.length, error)
+        return [(U[i, :, :k].copy(), s[i, :k], Vh[i, :k].copy()) for i, k in enumerate(ranks)]
 
     def randomized(self, A, rank, oversampling, iterations):
         faces = self.forward(A)
@@ -79,6 +93,11 @@ class WithTorch:
     def svd(self, A, rank):
         U, s, Vh = torch.linalg.svd(self.forward(A), full_matrices=False)
         return self.factors(U, s, Vh.mH, rank)
+
+    def multirank(self, A, error):
+        U, s, Vh = torch.linalg.svd(self.forward(A), full_matrices=False)
+        ranks = pooled_ranks(s.numpy(), self.length, error)
+        return [(U[i, :, :k].clone(), s[i, :k], Vh[i, :k].clone()) for i, k in enumerate(ranks)]
 
     def randomized(self, A, rank, oversampling, iterations):
         width = min(rank + oversampling, *A.shape[:2])

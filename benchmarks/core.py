@@ -18,7 +18,7 @@ from benchmarks.baselines import WithMprod, WithNumPy, WithTorch
 from benchmarks.timing import describe_machine, interleave, print_table
 
 # The randomized t-SVD is timed with two power iterations, which is the default, and with one.
-JOBS = ("truncated", "randomized", "randomized-q1", "thin", "product")
+JOBS = ("truncated", "randomized", "randomized-q1", "thin", "product", "multirank")
 OVERSAMPLING = 10
 
 
@@ -32,6 +32,9 @@ class WithTprod:
     def svd(self, A, rank):
         return tuple(tprod.svd(A, rank, self.transform))
 
+    def multirank(self, A, error):
+        return tprod.multirank_svd(A, self.transform, error=error).face_factors()
+
     def randomized(self, A, rank, oversampling, iterations):
         options = {"oversampling": oversampling, "power_iterations": iterations}
         return tuple(tprod.randomized_svd(A, rank, self.transform, **options))
@@ -43,7 +46,9 @@ def tenth(A):
 
 def contenders(job, A, transform):
     side, length = min(A.shape[:2]), A.shape[2]
+    error = tprod.svd(A, tenth(A), transform).relative_error if job == "multirank" else None
     method, arguments = {
+        "multirank": ("multirank", (A, error)),
         "truncated": ("svd", (A, tenth(A))),
         "randomized": ("randomized", (A, tenth(A), OVERSAMPLING, 2)),
         "randomized-q1": ("randomized", (A, tenth(A), OVERSAMPLING, 1)),
@@ -57,16 +62,18 @@ def contenders(job, A, transform):
         "tprod-torch": (WithTprod(transform), tensors),
         "torch": (WithTorch(transform, length), tensors),
     }
-    if transform == "dct" and method != "randomized":
+    if transform == "dct" and method in ("svd", "product"):
         ways["mprod"] = (WithMprod(length), arguments)
     return {name: functools.partial(getattr(way, method), *x) for name, (way, x) in ways.items()}
 
 
-def check_agreement(job, calls, dtype):
-    """Products, or singular tubes, must match. torch draws a sketch of its own."""
+def check_agreement(job, calls, dtype, distinct_faces):
+    """Products, singular tubes or kept energies must match. torch draws a sketch of its own."""
 
     def outcome(name):
         result = calls[name]()
+        if job == "multirank":
+            return np.array([sum(float((s**2).sum()) for _, s, _ in result[:distinct_faces])])
         result = np.asarray(result if job == "product" else result[1], np.float64)
         return result if job == "product" or result.ndim == 2 else np.einsum("iik->ik", result)
 
@@ -80,7 +87,7 @@ def check_agreement(job, calls, dtype):
 
 def measure(job, A, transform, rounds):
     calls = contenders(job, A, transform)
-    check_agreement(job, calls, A.dtype)
+    check_agreement(job, calls, A.dtype, A.shape[2] // 2 + 1 if transform == "fft" else None)
     times = interleave(calls, rounds)
     best = min(times["numpy"], times["torch"], key=np.median)
     ours, width = np.median(times["tprod"]), min(tenth(A) + OVERSAMPLING, *A.shape[:2])

@@ -46,5 +46,5 @@ def least_seconds(job, A, transform, rank, width):
         ),
         "randomized": (12 * m * p * width, m * p + (m + p) * rank),
         "randomized-q1": (8 * m * p * width, m * p + (m + p) * rank),
-    }[job]
+    }["truncated" if job == "multirank" else job]
     return faces * flops / flops_per_second(A.dtype), entries * n * A.itemsize / bytes_per_second()

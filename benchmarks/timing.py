@@ -17,6 +17,7 @@ from tprod.faces.threads import thread_count
 _SETTLE_SECONDS = 0.12
 _BURST_SECONDS = 0.05
 _LONG_SECONDS = 0.25
+_ENOUGH_SECONDS = 5
 
 
 def _burst(job: Callable[[], object]) -> float:
@@ -31,8 +32,10 @@ def _burst(job: Callable[[], object]) -> float:
 
 
 def interleave(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
-    """Each job's seconds in each round."""
-    times = [[_burst(job) for job in jobs.values()] for _ in range(rounds)]
+    """Each job's seconds in each round. Long jobs vary little, and get fewer rounds."""
+    times, start = [], time.perf_counter()
+    while len(times) < rounds and time.perf_counter() - start < _ENOUGH_SECONDS:
+        times.append([_burst(job) for job in jobs.values()])
     return dict(zip(jobs, np.array(times).T, strict=True))
 
 

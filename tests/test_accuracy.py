@@ -143,3 +143,13 @@ def test_gesvd_takes_over_where_gesdd_does_not_converge(monkeypatch, side):
     monkeypatch.setattr(lapack, "divide_and_conquer_svd", diverge)
     A = random((side, side + 1, 4))
     assert_close(tprod.svd(A).to_tensor(), A, 1e-13)
+
+
+@pytest.mark.parametrize(
+    ("shape", "offset"),
+    [((40000, 40), 400), ((4000, 100), 100), ((4000, 100), 8), ((300, 200), 1000)],
+)
+def test_a_large_mean_does_not_blur_the_other_values_in_float32(shape, offset):
+    A = (offset + random(shape)).astype(np.float32)
+    expected = np.linalg.svdvals(get(A))[:4]
+    np.testing.assert_allclose(tprod.svd(A, 4).singular_values, expected, rtol=5e-5)

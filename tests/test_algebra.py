@@ -147,6 +147,8 @@ def test_mtensor_operators(put, transform):
         (X**0, np.broadcast_to(np.eye(3), a.shape)),
         (X[:, 1:], a[:, :, 1:]),
         (X[-1], a[:, 2:]),
+        (X[np.array(1), [0, 2]], a[:, 1:2, ::2]),
+        (X.astype("complex128"), a),
         (tprod.solve(X, put(Z)), np.linalg.solve(a, z)),
         (tprod.matmul(*tprod.qr(X)), a),
     ]:
@@ -154,3 +156,10 @@ def test_mtensor_operators(put, transform):
     assert_close(oracles.faces(get((t * X).to_tensor()), M), oracles.faces(tube, M) * a, 1e-6)
     assert (X.shape, X.dtype) == ((3, 3, 5), put(A).dtype)
     assert_close(tprod.svd(X, 1).to_tensor(), oracles.truncation(A, M, 1), 1e-12)
+
+
+def test_solve_refuses_every_singular_system():
+    for seed in range(300):
+        A = random((60, 59), seed=seed) @ random((59, 60), seed=[seed, 1])
+        with pytest.raises(np.linalg.LinAlgError):
+            tprod.solve(A, np.ones((60, 1)))

@@ -14,6 +14,7 @@ import nibabel
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 import tifffile
 from PIL import Image, ImageOps
 
@@ -64,7 +65,9 @@ def test_palettes_and_transparency():
     indexed.save("palette.png")
     assert_reads("palette.png", np.asarray(indexed.convert("RGB")))
     indexed.save("palette.tif")
-    assert np.array_equal(read("palette.tif").array >> 8, np.asarray(indexed.convert("RGB")))
+    assert_reads("palette.tif", np.asarray(indexed.convert("RGB")))
+    tifffile.imwrite("negative.tif", GREY, photometric="miniswhite")
+    assert_reads("negative.tif", 255 - GREY)
     rgba = np.dstack([RGB, GREY])
     Image.fromarray(rgba).save("alpha.png")
     assert_reads("alpha.png", rgba)
@@ -321,3 +324,41 @@ def test_an_interrupted_write_leaves_the_old_file():
     with replacing(old) as draft:
         draft.write_text("new")
     assert (old.read_text(), stat.S_IMODE(old.stat().st_mode)) == ("new", 0o600)
+
+
+@pytest.mark.parametrize(
+    "axes", ["height width channel", "channel height width", "frame height width"]
+)
+def test_a_written_tiff_keeps_the_meaning_of_its_axes(axes):
+    write("a.tif", Loaded(CUBE, tuple(axes.split())))
+    assert assert_reads("a.tif", CUBE).axes == tuple(axes.split())
+
+
+def test_matlab_cells_and_sparse_arrays_are_not_passed_over():
+    cells = np.array([CUBE, GREY.T], object)
+    scipy.io.savemat(
+        "a.mat", {"images": cells, "graph": scipy.sparse.csc_array(np.eye(3)), "labels": GREY}
+    )
+    with pytest.raises(ValueError, match=r"images \(1×2\), graph \(3×3\), labels"):
+        read("a.mat")
+    with pytest.raises(ValueError, match="MATLAB cell"):
+        read("a.mat", "images")
+    assert_reads("a.mat", np.eye(3), "graph")
+
+
+def test_links_in_folders():
+    Path("set").mkdir()
+    write("elsewhere", Loaded(GREY[None], ("image", "height", "width")))
+    Path("set/person").symlink_to("../elsewhere")
+    Path("set/loop").symlink_to(".")
+    assert_reads("set", GREY[None])
+    Path("set/gone.png").symlink_to("nowhere")
+    with pytest.raises(ValueError, match=r"gone\.png"):
+        read("set")
+
+
+def test_an_envi_header_does_not_claim_another_files_name():
+    Path("a.img").write_text("unrelated")
+    with pytest.raises(ValueError, match=r"replace a\.img"):
+        write("a.hdr", CUBE)
+    assert Path("a.img").read_text() == "unrelated"

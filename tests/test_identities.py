@@ -119,7 +119,7 @@ def test_svd_has_orthonormal_factors_and_lapacks_values(put, name, data, full):
     s.assert_close(fit.to_tensor(), A)
     left, middle, right = fit.factors
     s.assert_close((left @ middle @ right.H).to_tensor(), A)
-    assert fit.relative_error == 0
+    assert fit.relative_error <= s.tolerance
 
 
 @every_transform

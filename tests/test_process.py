@@ -90,12 +90,28 @@ def test_a_child_forked_in_mid_run_gets_its_threads_back():
 
 @pytest.mark.parametrize(
     "shape",
-    [(512, 512, 3), (500, 500, 4), (900, 900), (200, 200, 16), (100, 100, 120), (3000, 40, 12)],
+    [
+        (512, 512, 3),
+        (500, 500, 4),
+        (900, 900),
+        (200, 200, 16),
+        (100, 100, 120),
+        (3000, 40, 12),
+        (8000, 40, 3),
+        (30, 30, 1000),
+    ],
 )
 @pytest.mark.parametrize("decompose", [tprod.svd, tprod.randomized_svd])
 @pytest.mark.parametrize("transform", ["fft", "dct"])
-def test_extra_memory_is_at_most_one_and_a_half_times_the_input(shape, decompose, transform):
-    A = random(shape)
+@pytest.mark.parametrize("is_rank_one", [False, True])
+def test_extra_memory_is_at_most_one_and_a_half_times_the_input(
+    shape, decompose, transform, is_rank_one
+):
+    A = (
+        np.repeat(random((shape[0], 1, *shape[2:])), shape[1], axis=1)
+        if is_rank_one
+        else random(shape)
+    )
     decompose(A[:2, :2], 1, transform)  # Imports and constants are not the job's memory.
     tracemalloc.start()
     outputs = tuple(decompose(A, min(shape[:2]) // 10, transform))
@@ -110,3 +126,12 @@ def test_numpy_work_loads_no_heavy_library():
         "print({'torch', 'sklearn', 'pandas', 'matplotlib', 'dask'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_a_thread_can_work_on_after_the_main_one_has_ended():
+    program = (
+        "import threading, numpy, tprod; svd, A = tprod.svd, numpy.ones((90, 90, 8));"
+        "work = lambda: (threading.main_thread().join(), print(svd(A, 2).rank));"
+        "threading.Thread(target=work).start()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "2"

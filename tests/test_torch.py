@@ -156,3 +156,33 @@ def test_the_batched_route_has_no_loop_over_faces(job):
             tuple(job(A)) if job is not tprod.pinv else job(A)
     # More faces can set off a further pass or a fall-back, but no call for each face.
     assert 0 < calls[3] < calls[1] + 200
+
+
+def test_float32_gradients_beside_a_dominant_value():
+    A, weights = random((200, 200, 3)) + 100, torch.tensor(random((200, 200, 3), seed=1))
+    single, double = (
+        torch.autograd.grad((tprod.svd(X, 20).to_tensor() * weights).sum(), X)[0]
+        for X in (leaf(A.astype(np.float32)), leaf(A))
+    )
+    assert (single - double).norm() < 0.02 * double.norm()
+
+
+def test_a_trainable_matrix_is_used_as_it_is_now():
+    A, M = random((4, 3, 4)), torch.nn.Parameter(torch.eye(4, dtype=torch.float64))
+    transform = tprod.transforms.Matrix(M)
+    before = tprod.svd(torch.tensor(A), 2, transform)
+    with torch.no_grad():
+        M += torch.tensor(random((4, 4)))
+    after, expected = tprod.svd(torch.tensor(A), 2, transform), tprod.svd(A, 2, M.detach().numpy())
+    assert after.relative_error == pytest.approx(expected.relative_error)
+    assert_close(before.to_tensor(), tprod.svd(A, 2, "identity").to_tensor(), 1e-13)
+
+
+def test_a_first_look_without_gradients_does_not_detach_the_factors():
+    for fit in (
+        tprod.svd(leaf(random((4, 3, 4))), 2),
+        tprod.multirank_svd(leaf(random((4, 3, 4))), error=0.5),
+    ):
+        with torch.no_grad():
+            tuple(fit)
+        assert all(factor.requires_grad for factor in fit)

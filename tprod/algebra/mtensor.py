@@ -18,6 +18,7 @@ from tprod.arrays import (
     cast,
     conj,
     namespace,
+    numpy_dtype,
     same_library,
     working_dtype,
 )
@@ -122,9 +123,13 @@ class MTensor:
     def __getitem__(self, key: Any) -> "MTensor":
         """Rows and columns. An integer keeps its axis, so `X[i, j]` is a 1 × 1 tube."""
         keys = key if isinstance(key, tuple) else (key,)
-        if len(keys) > 2 and not all(isinstance(k, slice) and k == slice(None) for k in keys[2:]):
+        cuts_tubes = any(not (isinstance(k, slice) and k == slice(None)) for k in keys[2:])
+        if cuts_tubes or any(k is None or k is Ellipsis or np.ndim(k) > 1 for k in keys):
             raise ValueError("only rows and columns can be indexed; slice tubes in .to_tensor()")
-        rows, columns = ([k] if isinstance(k, numbers.Integral) else k for k in (*keys, ...)[:2])
+        rows, columns = (
+            k if isinstance(k, slice) or np.ndim(k) else [operator.index(k)]
+            for k in (*keys, slice(None))[:2]
+        )
         return self._with(self.faces[:, rows, :][:, :, columns])
 
     def solve(self, right_sides: "MTensor | None" = None) -> "MTensor":
@@ -144,8 +149,11 @@ class MTensor:
             )
         return MTensor.from_faces(solution, domain)
 
-    def astype(self, dtype: np.dtype) -> "MTensor":
-        """The same tensor in another NumPy working dtype."""
+    def astype(self, dtype: Any) -> "MTensor":
+        """The same tensor in another precision, or as a complex one. `dtype` is NumPy's."""
+        dtype = numpy_dtype(np.dtype(dtype))
+        if dtype.kind == "f" and self.domain.dtype.kind == "c":
+            raise ValueError(f"{dtype} would drop imaginary parts; use .to_tensor().real")
         if dtype == self.domain.dtype:
             return self
         domain = domain_for(self.transform, self.domain.tubes, dtype)

@@ -9,7 +9,10 @@ def frobenius_norm(array: Array, axis: tuple[int, ...] | None = None) -> Array:
     xp = namespace(array)
     sizes = xp.abs(array)
     peak = xp.clip(xp.max(detach(sizes), axis=axis, keepdims=True), *_bounds(array))
-    norm = xp.linalg.vector_norm(sizes / peak, axis=axis)
+    # `sum` adds in pairs, and so stays accurate where torch's `vector_norm` does not.
+    energy = xp.sum((sizes / peak) ** 2, axis=axis)
+    # The root of zero has no finite derivative.
+    norm = xp.sqrt(energy + (energy == 0)) * (energy != 0)
     return norm * xp.reshape(peak, norm.shape)[()]
 
 

@@ -10,7 +10,7 @@ import tprod
 from tprod.cli import options
 from tprod.cli.output import by, print_json, print_table, progress
 
-_BAND = 29  # Red light, in which the fields stand apart.
+_BAND = 25  # Red light, in which the fields stand apart.
 
 
 def run(

@@ -39,7 +39,9 @@ def check_outputs(source: Path, output: Path | None, plot: Path | None = None) -
 
     for path in filter(None, (output, plot)):
         if is_part_of(path, source):
-            raise ValueError(f"{path} is the input, or part of it; write to another name")
+            raise ValueError(
+                f"{path} is the input, or would be read as part of it; write to another name"
+            )
     if plot is not None:
         from tprod.plots import check_figure_path
 

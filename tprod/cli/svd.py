@@ -41,6 +41,8 @@ def run(
     """Compute the truncated t-SVD of your data."""
     if (rank is None) == (error is None):
         raise ValueError("give either --rank K or --error E")
+    if not randomized and (oversampling, power_iterations) != (10, "2"):
+        raise ValueError("--oversampling and --power-iterations need --randomized")
     from tprod import io
     from tprod.arrays import require_finite, round_to, to_numpy
     from tprod.arrays.devices import to_device

@@ -8,6 +8,7 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.compression.layout import MOST_TUBE_ENTRIES, Layout, shrink
 from tprod.compression.quantiser import BIT_PRICE, Quantiser
+from tprod.faces.threads import for_each
 
 _SAMPLE_ENTRIES = 2**19
 # Axes this short, such as colour channels, are always tubes.
@@ -38,11 +39,13 @@ def choose_layout(
     if len(trials) < 2 or not error_per_entry or not planar[middle].any():
         return (trials or layouts)[0]
 
-    sample, step, costs = np.ldexp(planar[middle], -exponent, dtype=np.float64), 0.0, []
-    for layout in trials:
-        quantiser = Quantiser(sample, layout)
-        step = step or quantiser.step_for(error_per_entry * sample.size)
+    sample = np.ldexp(planar[middle], -exponent, dtype=np.float64)
+    quantisers = for_each(lambda layout: Quantiser(sample, layout), trials)
+    step = quantisers[0].step_for(error_per_entry * sample.size)
+
+    def cost(quantiser: Quantiser) -> float:
         quantiser.prepare(step)
         _, error, bits = quantiser.quantise(step)
-        costs.append(error / step**2 + BIT_PRICE * bits)
-    return trials[int(np.argmin(costs))]
+        return error / step**2 + BIT_PRICE * bits
+
+    return trials[int(np.argmin(for_each(cost, quantisers)))]

@@ -25,7 +25,13 @@ def encode(tile: Array, to_beat: float = math.inf) -> bytes | None:
     # A sample at the lowest effort overestimates, most of all for data that hardly varies.
     if (sizes[method] / sample.nbytes - 0.02) * tile.nbytes > 2 * to_beat + 64:
         return None
-    block = bytes([method]) + pack(_filter(tile, method, stride), has_repeats=True)
+
+    def block_by(method: int) -> bytes:
+        return bytes([method]) + pack(_filter(tile, method, stride), has_repeats=True)
+
+    block = block_by(method)
+    if 20 * len(block) < tile.nbytes:  # Repeats that the sample cannot see, and that pack quickly.
+        block = min(block, *(block_by(other) for other in METHODS if other != method), key=len)
     return block if len(block) < to_beat else None
 
 

@@ -10,19 +10,34 @@ from tprod.arrays import Array
 from tprod.io.container import DamagedError
 
 _STORED, _DEFLATE, _LZMA = range(3)
-_LZMA_FILTERS: list[Any] = [{"id": lzma.FILTER_LZMA2, "dict_size": 2**20, "lc": 4, "pb": 0}]
+_LZMA_FILTER = {"id": lzma.FILTER_LZMA2, "dict_size": 2**20}
 # LZMA saves up to a tenth, but is fifty times slower.
 _MOST_LZMA_BYTES = 2**20
 
 
 def pack(content: bytes, has_repeats: bool = False) -> bytes:
     """The smallest packing, after a byte that names it. Quantised values only have runs."""
-    deflate = zlib.compressobj(6, wbits=-15, memLevel=7, strategy=0 if has_repeats else zlib.Z_RLE)
-    packings = {_STORED: content, _DEFLATE: deflate.compress(content) + deflate.flush()}
+    packings = {_STORED: content, _DEFLATE: _deflate(content, has_repeats)}
     if len(content) <= _MOST_LZMA_BYTES:
-        packings[_LZMA] = lzma.compress(content, lzma.FORMAT_RAW, filters=_LZMA_FILTERS)
+        packings[_LZMA] = _lzma(content, effort=6)
+    elif has_repeats:
+        # LZMA sees much further back, which is worth its time only if there is something to see.
+        start = content[:_MOST_LZMA_BYTES]
+        if len(_lzma(start, effort=1)) < 0.95 * len(_deflate(start, has_repeats)):
+            packings[_LZMA] = _lzma(content, effort=1)
     codec = min(packings, key=lambda name: len(packings[name]))
     return bytes([codec]) + packings[codec]
+
+
+def _deflate(content: bytes, has_repeats: bool) -> bytes:
+    strategy = zlib.Z_DEFAULT_STRATEGY if has_repeats else zlib.Z_RLE
+    coder = zlib.compressobj(6, wbits=-15, memLevel=7, strategy=strategy)
+    return coder.compress(content) + coder.flush()
+
+
+def _lzma(content: bytes, effort: int) -> bytes:
+    options = {**_LZMA_FILTER, "preset": effort, "lc": 4, "pb": 0}
+    return lzma.compress(content, lzma.FORMAT_RAW, filters=[options])
 
 
 def unpack(packed: bytes, most_bytes: int) -> bytes:
@@ -30,7 +45,7 @@ def unpack(packed: bytes, most_bytes: int) -> bytes:
         return packed[1:]
     decoder: Any = {
         _DEFLATE: lambda: zlib.decompressobj(-15),
-        _LZMA: lambda: lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=_LZMA_FILTERS),
+        _LZMA: lambda: lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=[_LZMA_FILTER]),
     }[packed[0]]()
     try:
         content = decoder.decompress(packed[1:], most_bytes + 1)

@@ -3,6 +3,7 @@
 import functools
 import math
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ import scipy.fft
 from tprod.arrays import Array
 from tprod.compression.layout import Layout, Region
 from tprod.compression.packing import bytes_to_integers, integers_to_bytes, pack, unpack
-from tprod.faces.threads import thread_count
+from tprod.faces.threads import Result, for_each, on_one_thread, thread_count
 from tprod.io.container import DamagedError
+from tprod.transforms.blocks import to_tensor
+from tprod.transforms.codecs import Dense
 
 METHOD = 0
 _START = struct.Struct("<BhdI")
@@ -49,6 +52,14 @@ def spatial_dct(faces: Array, inverse: bool = False) -> Array:
     apply = scipy.fft.idctn if inverse else scipy.fft.dctn
     workers = thread_count() if faces.size > 2**16 else 1
     return apply(faces, axes=(1, 2), norm="ortho", overwrite_x=True, workers=workers)
+
+
+def each_face(task: Callable[[int], Result], stack: Array) -> list[Result]:
+    """Threads gain nothing on small faces, where the time goes to calls."""
+    indices = range(len(stack))
+    if stack[0].size > 2**15:
+        return for_each(task, indices)
+    return on_one_thread(lambda: [task(index) for index in indices])
 
 
 @dataclass
@@ -99,8 +110,10 @@ class QuantisedTile:
         rows, columns, *tubes = (self.shape[axis] for axis in order)
         by_rows, by_columns, *by_tubes = (wanted[axis] if wanted else slice(None) for axis in order)
         used = [index for index, face in enumerate(self.faces) if not face.is_empty()]
+        if not used:
+            return np.zeros(self.shape)[wanted or ...]
         weights = self._synthesis(used, tuple(tubes))[(slice(None), *by_tubes)] * self.step
-        tubes, weights = weights.shape[1:], weights.reshape(len(used), math.prod(weights.shape[1:]))
+        tubes, weights = weights.shape[1:], weights.reshape(len(used), -1)
 
         faces = [self.faces[index] for index in used]
         if weights.shape[1] <= min(4, len(faces)):
@@ -109,16 +122,15 @@ class QuantisedTile:
             result = np.moveaxis(spatial_dct(planes, inverse=True)[:, by_rows, by_columns], 0, 2)
         else:
             planes = np.empty((len(faces), rows, columns))
-            for plane, face in zip(planes, faces, strict=True):
-                plane[...] = _combine([face], [1.0], rows, columns)
+            each_face(
+                lambda i: np.copyto(planes[i], _combine([faces[i]], [1.0], rows, columns)), planes
+            )
             planes = spatial_dct(planes, inverse=True)[:, by_rows, by_columns]
-            result = np.tensordot(planes, weights, (0, 0))
+            result = to_tensor(Dense(weights, weights, planes.dtype), planes, weights.shape[1:])
         return result.reshape(*result.shape[:2], *tubes).transpose(np.argsort(order))
 
     def _synthesis(self, used: list[int], tubes: tuple[int, ...]) -> Array:
         """The rows of M for these faces, each in the shape of a tube."""
-        if not used:
-            return np.zeros((0, *tubes))
         if self.layout.transform == "hosvd":
             rows = unit_rows(np.array([self.faces[index].row for index in used]))
         else:

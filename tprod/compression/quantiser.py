@@ -10,7 +10,7 @@ import numpy as np
 
 from tprod.arrays import Array
 from tprod.compression.layout import Layout
-from tprod.compression.quantised import Face, scan_order, spatial_dct, unit_rows
+from tprod.compression.quantised import Face, each_face, scan_order, spatial_dct, unit_rows
 from tprod.faces.spectra import Spectra
 from tprod.faces.threads import for_each, split
 from tprod.transforms import from_data
@@ -32,14 +32,16 @@ class Quantiser:
     def __init__(self, values: Array, layout: Layout) -> None:
         tensor = values.transpose(layout.order)
         faces = spatial_dct(layout.domain(tensor.shape[2:]).to_faces(tensor))
-        self._rows_of_m = np.zeros((len(faces), 0))
-        if layout.transform == "hosvd":
-            self._rows_of_m = from_data(faces, axis=0).matrix(len(faces))
-            faces = np.tensordot(self._rows_of_m, faces, 1)
         self._faces = faces = np.ascontiguousarray(faces)
         flat = faces.reshape(len(faces), -1)
-        self._energies, self._peaks = np.vecdot(flat, flat), np.maximum(flat.max(1), -flat.min(1))
+        self._rows_of_m = np.zeros((len(faces), 0))
+        if layout.transform == "hosvd":
+            self._rows_of_m = matrix = from_data(faces, axis=0).matrix(len(faces))
+            blocks = split(flat.shape[1], max(512, 2**16 // len(flat)))
+            for_each(lambda part: np.copyto(flat[:, part], matrix @ flat[:, part]), blocks)
+        self._peaks = np.maximum(flat.max(axis=1), -flat.min(axis=1))
         self._spectra = Spectra(faces)
+        self._energies = np.einsum("ij,ij->i", flat, flat)
         self._left: list[Array] = []
 
     def step_for(self, squared_error: float) -> float:
@@ -70,14 +72,8 @@ class Quantiser:
 
     def quantise(self, step: float) -> tuple[list[Face], float, float]:
         """The faces, their squared error, and about how many bits they take."""
-        count = len(self._faces)
-
-        def run(part: slice) -> list[tuple[Face, float, float]]:
-            return [self._best_form(index, step) for index in range(count)[part]]
-
-        # Threads gain nothing on small faces, where the time goes to calls.
-        parts = split(count, 1 if self._faces[0].size > 2**13 else count)
-        faces, errors, bits = zip(*(x for part in for_each(run, parts) for x in part), strict=True)
+        forms = each_face(lambda index: self._best_form(index, step), self._faces)
+        faces, errors, bits = zip(*forms, strict=True)
         return list(faces), sum(errors) * step**2, sum(bits)
 
     def _best_form(self, index: int, step: float) -> tuple[Face, float, float]:

@@ -1,6 +1,5 @@
 """t-SVDMII: the t-SVD in which each face keeps as many triplets as it deserves."""
 
-import functools
 import math
 import numbers
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import operand
-from tprod.arrays import Array, convert_like, namespace
-from tprod.decompositions.result import TSVD
+from tprod.arrays import Array, convert_like, namespace, tracks_gradients
+from tprod.decompositions.result import TSVD, lazily
 from tprod.decompositions.targets import check_error, least_error, within_rounding
 from tprod.faces.spectra import Ragged, Spectra
 from tprod.transforms import Domain, TransformLike
@@ -81,21 +80,22 @@ class RaggedTSVD(TSVD):
     def __init__(self, domain: Domain, triplets: Ragged) -> None:
         self.domain, self._triplets, self._ranks = domain, triplets, triplets.ranks
         self._starts = np.concatenate([[0], np.cumsum(triplets.ranks)])
+        self._is_tracked = tracks_gradients(triplets.values)
         self._remainders = triplets.remainders[:, None]
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (self._triplets.left.shape[1], self._triplets.right_h.shape[1], *self.domain.tubes)
 
-    @functools.cached_property
+    @lazily
     def _left(self) -> Array:
         return self._padded(self._triplets.left).mT
 
-    @functools.cached_property
+    @lazily
     def _values(self) -> Array:
         return self._padded(self._triplets.values)
 
-    @functools.cached_property
+    @lazily
     def _right_h(self) -> Array:
         return self._padded(self._triplets.right_h)
 

@@ -33,7 +33,7 @@ def qr(
     """A = Q ⋆ R for A (m, p, *tubes), with orthonormal Q and upper triangular faces in R.
 
     Q has min(m, p) columns, or m if `mode` is "complete". The diagonal of each transformed face of
-    R is real and non-negative.
+    R is real and non-negative. There is no gradient where a face has dependent columns.
     """
     if mode not in ("reduced", "complete"):
         raise ValueError(f"mode is {mode!r}; use 'reduced' or 'complete'")

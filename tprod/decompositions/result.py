@@ -1,7 +1,8 @@
 """The result of every t-SVD."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,21 @@ from tprod.transforms import Domain, Transform
 from tprod.transforms.product import multiply_faces, multiply_into_tensor
 
 
+def lazily(compute: Callable[[Any], Array]) -> Any:
+    """A cached property, unless under autograd: a first use in `no_grad` would detach it."""
+
+    @functools.wraps(compute)
+    def get(fit: Any) -> Array:
+        kept = vars(fit).get(compute.__name__)
+        if kept is None:
+            kept = compute(fit)
+            if not fit._is_tracked:
+                vars(fit)[compute.__name__] = kept
+        return kept
+
+    return property(get)
+
+
 class TSVD:
     """A ≈ U ⋆ S ⋆ transpose(V), with orthonormal U and V and f-diagonal S.
 
@@ -36,6 +52,7 @@ class TSVD:
     _iterations: Array | None = None
     _measured_error: float | None = None
     _source: Array | None = None
+    _is_tracked = False
     _was_torch = False
     _is_promoted = False
 
@@ -58,10 +75,10 @@ class TSVD:
         self._was_torch = given.was_torch
         self._is_promoted = self.domain.dtype.kind == "c" and not is_complex(given.array)
         if tracks_gradients(given.array) or (self.domain.is_trainable and is_torch(given.array)):
+            self._is_tracked = True
             self._source, self._projects_rows = given.transformed().faces, projects_rows
         if self.domain.gain is None:
-            is_whole = self.rank == min(self.shape[:2])
-            self._measured_error = 0.0 if is_whole else self._measure_error(given.tensor())
+            self._measured_error = self._measure_error(given.tensor())
         return self
 
     @property
@@ -117,18 +134,18 @@ class TSVD:
             self._right_h[face, : self.rank],
         )
 
-    @functools.cached_property
+    @lazily
     def U(self) -> Array:
         return self._export(self.domain.to_tensor(self._left))
 
-    @functools.cached_property
+    @lazily
     def S(self) -> Array:
         tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
         return self._export(
             diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1])
         )
 
-    @functools.cached_property
+    @lazily
     def V(self) -> Array:
         return self._export(self.domain.to_tensor(adjoint(self._right_h)))
 
@@ -197,7 +214,8 @@ class TSVD:
 
     def _measure_error(self, tensor: Array) -> float:
         """The faces' errors do not add up to the tensor's unless M is unitary."""
-        weighted, right_h = detach(self._left * self._values[:, None, :]), detach(self._right_h)
+        weighted = detach(self._left[..., : self.rank] * self._values[:, None, :])
+        right_h = detach(self._right_h[:, : self.rank])
         errors, sizes = [], []
         for rows in split(len(tensor), len(tensor) // 8):
             original = cast(detach(tensor[rows]), self.domain.dtype)

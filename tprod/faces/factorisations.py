@@ -4,20 +4,22 @@ import functools
 
 import numpy as np
 
-from tprod.arrays import Array, conj, detach, frobenius_norm, namespace, tracks_gradients
+from tprod.arrays import Array, Constant, conj, detach, frobenius_norm, namespace, tracks_gradients
 from tprod.faces.primitives import Parts, adjoint
-from tprod.faces.scaling import require_finite_faces
+from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces
 from tprod.faces.signs import conventional_phases, phases
+
+_PROBES = 4
 
 
 def qr(stack: Array) -> Parts:
     """The thin Q and R, with a real and non-negative diagonal in R."""
     xp = namespace(stack)
-    require_finite_faces(stack)
-    basis, upper = xp.linalg.qr(stack)
+    scaled = rescale(stack)
+    basis, upper = xp.linalg.qr(scaled.stack)
     signs = phases(xp.linalg.diagonal(upper))
-    return basis * signs[:, None, :], upper * conj(signs)[:, :, None]
+    return basis * signs[:, None, :], upper * scaled.restore(conj(signs))[:, :, None]
 
 
 def eigh(stack: Array) -> Parts:
@@ -38,6 +40,11 @@ def _eigh(stack: Array) -> Parts:
     return tuple(namespace(stack).linalg.eigh(stack))
 
 
+@functools.lru_cache(maxsize=32)
+def _probes(size: int) -> Constant:
+    return Constant(np.random.default_rng(0).standard_normal((size, _PROBES)) / _PROBES**0.5)
+
+
 def solve(stack: Array, right_sides: Array | None = None) -> Parts:
     """A⁻¹B, or A⁻¹ alone, and estimates of ‖A‖₂ and ‖A⁻¹‖₂. The last is infinite if singular."""
     xp = namespace(stack)
@@ -49,11 +56,11 @@ def solve(stack: Array, right_sides: Array | None = None) -> Parts:
             solution = probed = xp.linalg.inv(stack)
         else:
             require_finite_faces(right_sides)
-            # What A⁻¹ does to an irregular column of unit entries estimates its norm.
-            probe = xp.cos(xp.arange(size, dtype=norm.dtype, device=norm.device) ** 2)
-            probe = xp.broadcast_to(probe[:, None], (count, size, 1))
-            both = xp.linalg.solve(stack, xp.concat([right_sides, probe], axis=2))
-            solution, probed = both[..., :-1], both[..., -1:]
+            # What A⁻¹ does to a few irregular columns of unit entries estimates its norm.
+            probes = _probes(size).like(stack)
+            probes = xp.broadcast_to(probes, (count, *probes.shape))
+            both = xp.linalg.solve(stack, xp.concat([right_sides, probes], axis=2))
+            solution, probed = both[..., :-_PROBES], both[..., -_PROBES:]
     except xp.linalg.LinAlgError:
         unsolved = stack if right_sides is None else right_sides
         return unsolved, norm, xp.full_like(norm, np.inf)

@@ -13,7 +13,13 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
-_COMPLEX_NAMES = {"syrk": "herk", "sytrd": "hetrd", "ormtr": "unmtr", "syevd": "heevd"}
+_COMPLEX_NAMES = {
+    "syrk": "herk",
+    "sytrd": "hetrd",
+    "ormtr": "unmtr",
+    "ormbr": "unmbr",
+    "syevd": "heevd",
+}
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)

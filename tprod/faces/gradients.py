@@ -15,8 +15,13 @@ Factorise = Callable[[Tensor], tuple[Tensor, ...]]
 
 def _reciprocal(gaps: Tensor, values: Tensor) -> Tensor:
     """1 / gaps, and 0 for the gaps that rounding alone could have made."""
-    largest = values.detach().abs().amax(dim=-1)[:, None, None]
-    resolved = gaps.abs() > 4 * values.shape[-1] ** 0.5 * torch.finfo(values.dtype).eps * largest
+    sizes = values.detach().abs()
+    rounding = 8 * values.shape[-1] ** 0.5 * torch.finfo(values.dtype).eps
+    # A gap is judged beside its own two values, so that one dominant value hides no real gaps.
+    local = sizes[:, None, :]
+    local = torch.maximum(local, local.mT) if gaps.shape[1] > 1 else local
+    is_zero = local <= rounding / 4 * sizes.amax(dim=-1)[:, None, None]
+    resolved = ~is_zero & (gaps.abs() > rounding * local)
     return resolved / torch.where(resolved, gaps, 1)
 
 

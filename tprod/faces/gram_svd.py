@@ -2,7 +2,7 @@
 
 AᴴA squares the condition number, so its eigenvectors V serve only as a basis: U and σ come from
 a QR factorisation of AV. A face is accepted when its triplets are exact for a matrix within
-`tolerance` × σ₁ of it, which is the sense in which LAPACK's are exact.
+`TOLERANCE` of it, which is the sense in which LAPACK's are exact.
 """
 
 import math
@@ -19,10 +19,15 @@ from tprod.faces.primitives import (
     redo_rejected,
 )
 
+TOLERANCE = 24
+"""In units of eps × σ₁. LAPACK's own residuals reach 50."""
 
-def tolerance(stack: Array) -> float:
-    """The backward error of a stable SVD, relative to σ₁."""
-    return 4 * math.sqrt(max(stack.shape[1:])) * float(precision(stack).eps)
+
+def worst_residual(tall: Array, left: Array, values: Array, right_h: Array) -> Array:
+    """The largest ‖Aᴴu − σv‖ of each face."""
+    xp = namespace(tall)
+    residual = adjoint(left) @ tall - values[..., None] * right_h
+    return xp.sqrt(xp.max(xp.vecdot(residual, residual).real, axis=-1))
 
 
 def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> tuple[Array, Parts]:
@@ -30,7 +35,6 @@ def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> 
 
     `reduced` is `reduce_hermitian` of the Gram matrices, if the caller has that already.
     """
-    xp = namespace(tall)
     if reduced is None:
         right = leading_eigenvectors(lower_gram(tall), rank)
     else:
@@ -41,12 +45,10 @@ def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> 
 
     largest, smallest = values[:, 0], values[:, -1]
     eps = float(precision(tall).eps)
-    # Below this, a larger singular value could hide in the rounding errors of the Gram matrix.
-    accepted = (skew < ORTHONORMAL_SKEW) & (smallest > largest * math.sqrt(eps))
-    if not (2 * eps * largest < tolerance(tall) * smallest).all():
-        residual = adjoint(left) @ tall - values[..., None] * right_h
-        worst = xp.max(xp.vecdot(residual, residual).real, axis=-1)
-        accepted &= worst <= (tolerance(tall) * largest) ** 2
+    # Below this, the Gram matrix's rounding errors reach a hundredth of the smallest σ².
+    accepted = (skew < ORTHONORMAL_SKEW) & (smallest > 10 * math.sqrt(eps) * largest)
+    if not (2 * largest < TOLERANCE * smallest).all():
+        accepted &= worst_residual(tall, left, values, right_h) <= TOLERANCE * eps * largest
     return accepted, (left, values, right_h)
 
 
@@ -65,7 +67,7 @@ def thin_gram_svd(tall: Array, rank: int) -> tuple[Array, Parts]:
     identity = xp.eye(tall.shape[-1], dtype=tall.dtype, device=tall.device)
     coupling = lower - values[..., None] * identity
     worst = xp.max(xp.vecdot(coupling, coupling).real, axis=-1)
-    settled = ~accepted | (worst <= (tolerance(tall) * values[:, 0]) ** 2)
+    settled = ~accepted | (worst <= (TOLERANCE * float(precision(tall).eps) * values[:, 0]) ** 2)
     mixing, values, right_h = redo_rejected(
         settled, (inverse, values, adjoint(right)), _diagonalise, lower, inverse, right
     )

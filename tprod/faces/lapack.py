@@ -70,17 +70,27 @@ def tridiagonalise(lower: Array) -> tuple[Array, ...]:
         "sytrd", lower.dtype, count,
         "U", size, lower, size, diagonal, beside, scales, work, work.size, statuses(count),
     )  # fmt: skip
+    return _tridiagonal_eigenvalues(diagonal, beside), diagonal, beside, lower, scales
+
+
+def _tridiagonal_eigenvalues(diagonal: Array, beside: Array) -> Array:
+    count, size = diagonal.shape
     values, status = diagonal.copy(), statuses(count)
     call_each("sterf", values.dtype, count, size, values, beside.copy(), status)
     values[status[:, 0] != 0] = np.nan
-    return values, diagonal, beside, lower, scales
+    return values
 
 
 def eigenvectors(reduced: tuple[Array, ...], number: int) -> Array:
     """Those of the `number` largest eigenvalues, from `tridiagonalise`. NaN where they fail."""
     values, diagonal, beside, reflectors, scales = map(np.ascontiguousarray, reduced)
     (count, size), dtype = values.shape, reflectors.dtype
-    vectors = _inverse_iteration(diagonal, beside, values[:, -number:]).astype(dtype, copy=False)
+    vectors = _inverse_iteration(diagonal, beside, values[:, -number:])
+    # Neighbours come out up to 1000 eps from orthogonal, which one Newton step mends.
+    drift = vectors @ vectors.mT - np.eye(number, dtype=values.dtype)
+    vectors -= (drift / 2) @ vectors
+    vectors[~(np.abs(drift).max(axis=(1, 2)) < np.finfo(dtype).eps ** 0.5)] = np.nan
+    vectors = vectors.astype(dtype, copy=False)
     # Too little room makes LAPACK apply the reflectors one by one, which is faster in cache.
     work = np.empty(number if vectors[0].nbytes < 2**17 else _BLOCK * (size + _BLOCK + 1), dtype)
     call_each(
@@ -103,13 +113,35 @@ def _inverse_iteration(diagonal: Array, beside: Array, values: Array) -> Array:
         vectors, size,
         np.empty(5 * size, dtype), np.empty(size, INTEGER), np.empty(size, INTEGER), status,
     )  # fmt: skip
-
-    # Neighbours come out up to 1000 eps from orthogonal, which one Newton step mends.
-    drift = vectors @ vectors.mT - np.eye(number, dtype=dtype)
-    failed |= (status[:, 0] != 0) | ~(np.abs(drift).max(axis=(1, 2)) < np.finfo(dtype).eps ** 0.5)
-    vectors -= (drift / 2) @ vectors
-    vectors[failed] = np.nan
+    vectors[failed | (status[:, 0] != 0)] = np.nan
     return vectors
+
+
+def right_singular_subspace(tall: Array, number: int) -> tuple[Array, Array]:
+    """The `number` largest σ, and columns that span their right vectors, NaN where that fails.
+
+    It bidiagonalises as `gesdd` does, but takes one copy of the faces where that takes seven.
+    """
+    (count, rows, size), dtype = tall.shape, tall.dtype
+    reflectors, work = tall.mT.copy(), np.empty(_BLOCK * (rows + size + _BLOCK + 1) // 4, dtype)
+    diagonal, beside = np.zeros((2, count, size), np.finfo(dtype).dtype)
+    left_scales, right_scales = np.zeros((2, count, size), dtype)
+    call_each(
+        "gebrd", dtype, count,
+        rows, size, reflectors, rows, diagonal, beside, left_scales, right_scales,
+        work, work.size, statuses(count),
+    )  # fmt: skip
+    # Golub and Kahan's tridiagonal matrix has eigenvalues ±σ, and vectors that interleave v and u.
+    interleaved = np.stack([diagonal, beside], axis=2).reshape(count, -1)
+    zeros = np.zeros_like(interleaved)
+    values = _tridiagonal_eigenvalues(zeros, interleaved)[:, -number:]
+    vectors = _inverse_iteration(zeros, interleaved, values)[..., ::2].astype(dtype, order="C")
+    call_each(
+        "ormbr", dtype, count,
+        "P", "L", "N", size, number, rows, reflectors, rows, right_scales, vectors, size,
+        work, work.size, statuses(count),
+    )  # fmt: skip
+    return values[:, ::-1], vectors[:, ::-1].mT
 
 
 def divide_and_conquer_svd(stack: Array) -> tuple[Array, Array, Array]:

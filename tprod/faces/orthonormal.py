@@ -43,6 +43,8 @@ def orthonormalise(tall: Array, roughly: bool = False) -> Array:
         return _householder(tall)[0]
     _, inverse, skew = cholesky_qr(tall)
     usable = skew < 0.01 / precision(tall).eps
+    if not usable.any():
+        return _householder(tall)[0]
     (basis,) = redo_rejected(usable, (tall @ inverse,), _householder, tall)
     if roughly or not (usable & (skew > ORTHONORMAL_SKEW)).any():
         return basis

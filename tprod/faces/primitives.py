@@ -14,7 +14,7 @@ from tprod.faces import lapack
 
 Parts = tuple[Array, ...]
 
-_SMALL_SIDE = 32
+SMALL_SIDE = 32
 
 
 def is_little(stack: Array) -> bool:
@@ -62,7 +62,7 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
     xp = namespace(lower)
     if xp is np:
-        if lower.shape[-1] <= _SMALL_SIDE:
+        if lower.shape[-1] <= SMALL_SIDE:
             with contextlib.suppress(np.linalg.LinAlgError):
                 return _bordered_cholesky(lower)
         return lapack.cholesky_with_inverse(lower)
@@ -85,7 +85,7 @@ def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
 def reduce_hermitian(lower: Array) -> Parts:
     """Rising eigenvalues, NaN where they fail, then what `eigenvectors` needs. Consumes `lower`."""
     xp = namespace(lower)
-    if xp is np and lower.shape[-1] > _SMALL_SIDE:
+    if xp is np and lower.shape[-1] > SMALL_SIDE:
         return lapack.tridiagonalise(lower)
     try:
         return tuple(xp.linalg.eigh(lower))
@@ -102,7 +102,7 @@ def eigenvectors(reduced: Parts, number: int) -> Array:
 
 def leading_eigenvectors(lower: Array, number: int) -> Array:
     """Both steps at once."""
-    if isinstance(lower, np.ndarray) and _SMALL_SIDE < lower.shape[-1] < 3 * number:
+    if isinstance(lower, np.ndarray) and SMALL_SIDE < lower.shape[-1] < 3 * number:
         return lapack.all_eigenvectors(lower)[..., :number]
     return eigenvectors(reduce_hermitian(lower), number)
 
@@ -113,7 +113,7 @@ def direct_svd(tall: Array) -> Parts:
     if xp is not np:
         return tuple(xp.linalg.svd(tall, full_matrices=False))
     try:
-        if min(tall.shape[1:]) <= _SMALL_SIDE:
+        if min(tall.shape[1:]) <= SMALL_SIDE:
             return tuple(np.linalg.svd(tall, full_matrices=False))
         return lapack.divide_and_conquer_svd(tall)
     except np.linalg.LinAlgError:

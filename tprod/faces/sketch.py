@@ -1,6 +1,5 @@
 """The randomized SVD of a stack of faces (Halko, Martinsson and Tropp, 2011)."""
 
-import math
 from dataclasses import dataclass
 
 from tprod.arrays import Array, Constant, detach, namespace, precision, tracks_gradients
@@ -22,9 +21,7 @@ class GapRule:
         values = xp.linalg.svdvals(detach(sample).mT)
         last, first_dropped = values[:, rank - 1], values[:, rank]
         allowed = self.excess * (values.shape[1] - rank - 1) / rank
-        nothing_left = first_dropped <= values[:, 0] * math.sqrt(sample.shape[2]) * float(
-            precision(sample).eps
-        )
+        nothing_left = first_dropped <= values[:, 0] * float(precision(sample).eps)
         return nothing_left | ((first_dropped / last) ** (4 * iterations) <= allowed)
 
 

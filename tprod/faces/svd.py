@@ -12,6 +12,7 @@ from tprod.faces.primitives import Parts, direct_svd, is_little, redo_rejected, 
 from tprod.faces.scaling import NonFiniteFaceError, Scaled, require_finite_faces, rescale
 from tprod.faces.schedule import map_faces
 from tprod.faces.signs import with_conventional_signs
+from tprod.faces.subspace_svd import subspace_svd
 from tprod.faces.threads import split
 
 
@@ -60,7 +61,9 @@ def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> P
     if not is_little(stack) and rows * columns > 64:
         if 2 * rank <= columns:
             methods.append(functools.partial(truncated_gram_svd, reduced=reduced))
-        if rows >= 2 * columns:
+        if 4 * rank <= columns and isinstance(stack, np.ndarray):
+            methods.append(subspace_svd)
+        elif rows >= 2 * columns:
             methods.append(thin_gram_svd)
 
     def attempt(faces: Array, step: int = 0) -> Parts:
@@ -99,10 +102,10 @@ def _residual_energy(stack: Array, left: Array, values: Array, right_h: Array) -
     if stack.shape[1] < stack.shape[2]:
         stack, left, right_h = stack.mT, right_h.mT, left.mT
     weighted = values[..., None] * right_h
-    # A quarter of a large face at a time, so that no second copy of it is held.
+    # An eighth of the rows at a time, so that no second copy of the faces is held.
     rows = stack.shape[1]
     energy = 0
-    for part in split(rows, max(rows // 4, 2**15 // stack.shape[2])):
+    for part in split(rows, max(rows // 8, 2**15 // (len(stack) * stack.shape[2]))):
         residual = left[:, part] @ weighted
         residual -= stack[:, part]
         energy = energy + squared_norms(residual)

@@ -1,5 +1,6 @@
 """Independent tasks on the CPU's cores, with one BLAS thread each."""
 
+import contextlib
 import contextvars
 import functools
 import os
@@ -74,7 +75,7 @@ def for_each(
     task: Callable[[Item], Result],
     items: Sequence[Item],
     most_at_once: int | None = None,
-    bound_by: Library = "numpy",
+    bound_by: Library | None = "numpy",
 ) -> list[Result]:
     """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads.
 
@@ -88,13 +89,18 @@ def for_each(
         threads = thread_count()
         workers = min(threads, len(items) or 1, most_at_once or threads)
         with _blas().limit(limits=1) as cores.limit:
-            if workers == 1:
+            if workers == 1 and bound_by is not None:
                 for library in _blas_of(bound_by):
                     library.set_num_threads(threads)
             return _share_out(task, items, workers, cores.pool)
     finally:
         cores.limit = None
         cores.lock.release()
+
+
+def on_one_thread(task: Callable[[], Result]) -> Result:
+    """Run a small job without waking BLAS's threads, which would then spin beside ours."""
+    return for_each(lambda _: task(), [None], bound_by=None)[0]
 
 
 def _share_out(
@@ -120,8 +126,9 @@ def _share_out(
 
     helpers = []
     try:
-        for _ in range(workers - 1):
-            helpers.append(pool.submit(contextvars.copy_context().run, assist))
+        with contextlib.suppress(RuntimeError):  # No thread starts once the main one has ended.
+            for _ in range(workers - 1):
+                helpers.append(pool.submit(contextvars.copy_context().run, assist))
         work()
     finally:
         waiting.clear()

@@ -31,6 +31,8 @@ def replacing(path: str | os.PathLike[str], is_folder: bool = False) -> Iterator
         yield draft
         for written in sorted(Path(folder).iterdir(), key=lambda entry: entry == draft):
             final = target if written == draft else target.with_name(written.name)
+            if final != target and final.exists() and not target.exists():
+                raise ValueError(f"cannot write {path}: its data would replace {final.name}")
             if written.is_file():
                 with written.open("rb+") as file:
                     os.fsync(file.fileno())

@@ -54,18 +54,26 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     if h5py.is_hdf5(path):
         return read_hdf5(path, key)
     variables = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(path)}
-    shapes = {name: shape for name, (shape, kind) in variables.items() if kind in _MATLAB_DTYPES}
+    shapes = {
+        name: shape for name, (shape, kind) in variables.items() if kind not in ("char", "struct")
+    }
     structs = [name for name, (_, kind) in variables.items() if kind == "struct"]
     contents = scipy.io.loadmat(path, variable_names=structs) if structs else {}
     fields = dict(pair for name in structs for pair in _struct_fields(name, contents[name]))
-    key, notes = choose(shapes | {name: array.shape for name, array in fields.items()}, key)
+    # A cell array may be the real data, so nothing is chosen over it without asking.
+    cells = [name for name, (_, kind) in variables.items() if kind == "cell"]
+    key, notes = choose(shapes | {name: array.shape for name, array in fields.items()}, key, cells)
     if key in fields:
         return Loaded(fields[key], notes=notes)
+    kind = variables[key][1]
+    if kind not in (*_MATLAB_DTYPES, "sparse"):
+        raise ValueError(f"{key} is a MATLAB {kind}; save it as a numeric array")
     array = scipy.io.loadmat(path, variable_names=[key])[key]
+    array = array.toarray() if hasattr(array, "toarray") else array
     # MATLAB saves whole-numbered doubles as small integers. SciPy's `mat_dtype` would undo that,
     # but it drops imaginary parts.
     if array.dtype.kind != "c":
-        array = array.astype(_MATLAB_DTYPES[variables[key][1]], copy=False)
+        array = array.astype(_MATLAB_DTYPES.get(kind, "float64"), copy=False)
     return Loaded(array, notes=notes)
 
 
@@ -80,9 +88,13 @@ def _struct_fields(name: str, value: Any) -> Iterator[tuple[str, Array]]:
 def read_hdf5(path: Path, key: str | None) -> Loaded:
     import h5py
 
-    shapes = {}
+    shapes, others = {}, []
 
     def note(name: str, item: Any) -> None:
+        if "MATLAB_sparse" in item.attrs or _matlab_class(item) == "cell":
+            others.append(name)
+        if any(name == other or name.startswith(f"{other}/") for other in others):
+            return
         if isinstance(item, h5py.Dataset) and item.shape is not None and not name.startswith("#"):
             kind = _matlab_class(item)
             has_numbers = is_numeric(item.dtype) or item.dtype.names == ("real", "imag")
@@ -91,7 +103,10 @@ def read_hdf5(path: Path, key: str | None) -> Loaded:
 
     with h5py.File(path, "r") as file:
         file.visititems(note)
-        key, notes = choose(shapes, key)
+        others = [name for name in others if not name.startswith("#")]
+        key, notes = choose(shapes | dict.fromkeys(others, ()), key, others)
+        if key in others:
+            raise ValueError(f"{key} is a MATLAB cell or sparse array; save it as a full one")
         dataset = file[key]
         if dataset.external or dataset.is_virtual:
             raise ValueError(f"{key} only points at other files; save a copy that holds the data")

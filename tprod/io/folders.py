@@ -1,5 +1,6 @@
 """Reading a folder or an archive of images as one array."""
 
+import os
 import re
 import tarfile
 import zipfile
@@ -98,12 +99,24 @@ def _natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
 
 
+def _raise(error: OSError) -> None:
+    raise error
+
+
 def _files(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
     """Each file's name, size and reader. Archives are read in memory and never unpacked."""
     if path.is_dir():
-        for file in path.rglob("*"):
-            if file.is_file():
-                yield file.relative_to(path).as_posix(), file.stat().st_size, file.read_bytes
+        seen = set()
+        for folder, inner, names in os.walk(path, onerror=_raise, followlinks=True):
+            if (real := Path(folder).resolve()) in seen:  # A link has led back here.
+                inner.clear()
+                continue
+            seen.add(real)
+            inner[:] = sorted(name for name in inner if not name.startswith("."))
+            for file in (Path(folder, name) for name in names):
+                if file.is_file() or not file.exists():  # A broken link fails if it is read.
+                    size = file.stat().st_size if file.exists() else 0
+                    yield file.relative_to(path).as_posix(), size, file.read_bytes
     elif path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():

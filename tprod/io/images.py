@@ -18,6 +18,7 @@ _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TIFF_AXES = {"Y": "height", "X": "width", "S": "channel", "C": "band", "T": "frame"}
 _PLANE = ("height", "width", "channel")
 _ORIENTATION = 274
+_CODED_COLOURS = (0, 3, 5, 6)  # White is zero, palette, CMYK, YCbCr.
 
 
 def decode_image(content: bytes, key: str | None = None) -> Loaded:
@@ -31,10 +32,14 @@ def decode_image(content: bytes, key: str | None = None) -> Loaded:
             check_size(file.shape)
             return _labelled(file.asarray(), has_channels=content[:2] in (b"P3", b"P6"))
 
+    return _decode_with_pillow(content, _PILLOW_FORMATS)
+
+
+def _decode_with_pillow(content: bytes, formats: tuple[str, ...]) -> Loaded:
     from PIL import Image, UnidentifiedImageError
 
     try:
-        image = Image.open(io.BytesIO(content), formats=_PILLOW_FORMATS)
+        image = Image.open(io.BytesIO(content), formats=formats)
     except UnidentifiedImageError:
         raise ValueError("it is not an image, or its start is damaged") from None
     # A camera's JPEG may carry a preview or a depth map as a second frame.
@@ -94,13 +99,14 @@ def _decode_tiff(content: bytes, key: str | None) -> Loaded:
             series = [series[int(key)]]
         check_size((len(series), *series[0].shape))
         page, codes = series[0].keyframe, series[0].axes
+        # These store codes for colours. In ImageJ's files a palette only shows measured values.
+        is_coded = page.photometric in _CODED_COLOURS and page.bitspersample <= 8
+        if is_coded and key is None and not file.is_imagej:
+            return _decode_with_pillow(content, ("TIFF",))
         if len(series) > 1:
             array, codes = np.stack([one.asarray() for one in series]), "I" + codes
         else:
             array = series[0].asarray()
-        # In ImageJ's files the palette is only a way to show measured values.
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
-            array, codes = np.asarray(page.colormap).T[array], codes + "S"
         orientation = page.tags.valueof(_ORIENTATION, 1)
     if "Y" not in codes or "X" not in codes:
         return Loaded(array, notes=notes)

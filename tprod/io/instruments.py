@@ -69,6 +69,8 @@ def read_nifti(path: Path) -> Loaded:
     image: Any = nibabel.load(path, mmap=False)
     check_size(image.shape)
     array = np.asarray(image.dataobj)  # This applies the header's slope and intercept.
+    if not isinstance(image, nibabel.Nifti1Image):  # Analyze, or a header apart from its data.
+        image = nibabel.Nifti1Image(array, image.affine, image.header, dtype=array.dtype)
     metadata = {"nifti": base64.b64encode(image.header.binaryblock).decode()}
     return Loaded(array, ("x", "y", "z", "time", "u", "v", "w")[: array.ndim], metadata=metadata)
 

@@ -56,11 +56,18 @@ def is_numeric(dtype: np.dtype) -> bool:
     return dtype.kind in "biufc"
 
 
-def choose(shapes: Mapping[str, Shape], key: str | None) -> tuple[str, list[str]]:
-    """The array to read, and a note on the others. A lone tensor among vectors is taken."""
+def choose(
+    shapes: Mapping[str, Shape], key: str | None, rivals: Sequence[str] = ()
+) -> tuple[str, list[str]]:
+    """The array to read, and a note on the others. A lone tensor among vectors is taken.
+
+    `rivals` count as tensors whatever their shape.
+    """
     if not shapes:
         raise ValueError("it holds no array of numbers")
-    names = [f"{name} ({'×'.join(map(str, shape)) or 'scalar'})" for name, shape in shapes.items()]
+    names = [
+        f"{name} ({'×'.join(map(str, shape))})" if shape else name for name, shape in shapes.items()
+    ]
     listing = abridge(names, 20)
     if key is not None:
         key = key if key in shapes else key.strip("/")
@@ -69,6 +76,7 @@ def choose(shapes: Mapping[str, Shape], key: str | None) -> tuple[str, list[str]
         notes = []
     else:
         tensors = [name for name, shape in shapes.items() if sum(n > 1 for n in shape) > 1]
+        tensors += [name for name in rivals if name not in tensors]
         if len(tensors or shapes) > 1:
             raise ValueError(f"it holds several arrays: {listing}; choose one with --key or key=")
         key = next(iter(tensors or shapes))

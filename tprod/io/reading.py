@@ -33,9 +33,9 @@ def read(path: str | os.PathLike[str], key: str | None = None) -> Loaded:
 
 
 def is_part_of(path: Path, source: Path) -> bool:
-    """Whether writing `path` would replace something that reading `source` reads."""
-    if path.exists() and path.resolve().is_relative_to(source.resolve()):
-        return True
+    """Whether writing `path` would change what reading `source` gives."""
+    if path.resolve().is_relative_to(source.resolve()):
+        return path.exists() or path.suffix.lower() in ("", *images.SUFFIXES)
     if not source.is_file():
         return False
     # A header and its data share a stem, and writing the header writes the data too.

@@ -78,14 +78,18 @@ def _write_npy(path: Path, loaded: Loaded) -> None:
 def _write_tiff(path: Path, loaded: Loaded) -> None:
     import tifffile
 
-    is_colour = loaded.axes[-3:] == ("height", "width", "channel") and loaded.array.shape[-1] in (
-        3,
-        4,
-    )
-    codes = "".join(_TIFF_CODES.get(axis, "Q") for axis in loaded.axes)
-    metadata = {"axes": codes} if is_colour or codes.endswith("YX") else {}
-    photometric = "rgb" if is_colour else "minisblack"
-    tifffile.imwrite(path, loaded.array, photometric=photometric, metadata=metadata)
+    axes, shape = loaded.axes, loaded.array.shape
+    codes = "".join(_TIFF_CODES.get(axis, "Q") for axis in axes)
+    options: dict[str, Any] = {"photometric": "minisblack", "metadata": {}}
+    if codes.endswith(("YXS", "YXC", "SYX")):
+        is_interleaved = not codes.endswith("X")
+        codes = codes[:-1] + "S" if is_interleaved else codes
+        options["planarconfig"] = "contig" if is_interleaved else "separate"
+        if "channel" in axes and shape[axes.index("channel")] in (3, 4):
+            options["photometric"] = "rgb"
+    if "YX" in codes:
+        options["metadata"] = {"axes": codes}
+    tifffile.imwrite(path, loaded.array, **options)
 
 
 def _fits_png(image: Array) -> bool:
@@ -95,6 +99,13 @@ def _fits_png(image: Array) -> bool:
 
 def _write_picture(path: Path, loaded: Loaded) -> None:
     image, is_png = np.ascontiguousarray(loaded.array), path.suffix.lower() == ".png"
+    if loaded.axes == ("channel", "height", "width"):
+        image = np.moveaxis(image, 0, 2).copy()
+    if is_png and image.ndim == 2 and image.dtype == bool:
+        from PIL import Image
+
+        Image.fromarray(image).save(path)
+        return
     if not _fits_png(image) or not (is_png or image.shape[2:] in ((), (3,))):
         raise ValueError(
             f"{path.suffix} holds one 8- or 16-bit image, not {image.dtype} of shape {image.shape}"

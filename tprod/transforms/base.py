@@ -21,6 +21,13 @@ class Transform(ABC):
     is_trainable: bool = False
     """Whether M is a torch tensor that gradients must reach."""
 
+    condition: float = 1.0
+    """How much the way there and back can magnify rounding errors, where that is known."""
+
+    def current(self) -> "Transform":
+        """The transform as it is now, if training can change it."""
+        return self
+
     @abstractmethod
     def forward(self, tubes: Array) -> Array:
         """M times each tube."""
@@ -51,6 +58,14 @@ class Transform(ABC):
     def dense_is_faster(self, length: int, dtype: np.dtype) -> bool:
         """Whether one matrix product beats `forward`."""
         return length <= 256
+
+
+def require_invertible(transform: Transform, dtype: np.dtype) -> None:
+    if not transform.condition * np.finfo(dtype).eps < 0.01:
+        raise ValueError(
+            f"transform is singular in {dtype} (condition number {transform.condition:.1e}); "
+            "M must be invertible in the precision of the data"
+        )
 
 
 @dataclass(frozen=True)

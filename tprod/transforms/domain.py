@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, convert_like, host_view
+from tprod.faces.threads import on_one_thread
 from tprod.transforms import blocks
-from tprod.transforms.base import Transform
+from tprod.transforms.base import Transform, require_invertible
 from tprod.transforms.codecs import Codec, Staged, densify
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
@@ -28,6 +29,7 @@ class Domain:
         lengths = tubes or (1,)
         axes = list(zip(transforms, lengths, strict=True))
         for axis, (transform, length) in enumerate(axes, start=2):
+            require_invertible(transform, dtype)
             if transform.length not in (None, length):
                 raise ValueError(
                     f"transform is {transform.length} × {transform.length}, but the tubes on axis "
@@ -53,7 +55,7 @@ class Domain:
 
         staged = Staged(transforms, lengths, self.pairing, half_axis, (self.dtype, self.face_dtype))
         is_short = all(one.dense_is_faster(math.prod(lengths), self.dtype) for one in transforms)
-        self.codec: Codec = densify(staged) if is_short else staged
+        self.codec: Codec = on_one_thread(lambda: densify(staged)) if is_short else staged
 
     @property
     def transform(self) -> Transform | tuple[Transform, ...]:

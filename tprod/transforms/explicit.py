@@ -17,14 +17,15 @@ from tprod.arrays import (
     tracks_gradients,
     working_dtype,
 )
-from tprod.transforms.base import Transform
+from tprod.transforms.base import Transform, require_invertible
 
 
 class Matrix(Transform):
     """The transform with the square, invertible, real or complex `matrix` as its M.
 
     It finds out whether M is a multiple of a unitary matrix, and whether its rows are closed under
-    conjugation. Gradients reach a torch `matrix` that requires them.
+    conjugation. Gradients reach a torch `matrix` that requires them, and each call uses the values
+    that it has then.
     """
 
     length: int
@@ -38,33 +39,28 @@ class Matrix(Transform):
         require_finite("transform", matrix)
         self.length = matrix.shape[0]
         self.is_trainable = tracks_gradients(matrix)
-        self._trainable = matrix if self.is_trainable else None
+        self._parameter = matrix if getattr(matrix, "requires_grad", False) else None
+        # A copy, so that results stay whole when an optimiser then changes the matrix in place.
+        self._trainable: Array = matrix.clone() if self.is_trainable else None
 
         values = to_numpy(matrix)
         values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, order="C")
         if not (self.is_trainable or values.imag.any()):
             values = np.ascontiguousarray(values.real)
-        self._rounding = (
-            8
-            * float(precision(matrix).eps)
-            * self.length ** (0.5 if precision(matrix).bits == 32 else 1)
-        )
-        self._forward, self._inverse = Constant(values.T), Constant(self._invert(values, matrix).T)
-
-    @staticmethod
-    def _invert(values: Array, given: Array) -> Array:
+        # Double-precision DFT matrices made by repeated multiplication are off by length × eps.
+        limits = precision(matrix)
+        self._rounding = 8 * float(limits.eps) * self.length ** (0.5 if limits.bits == 32 else 1)
         try:
             inverse = np.linalg.inv(values)
             # Skeel's condition number, to which the scale of each row makes no difference.
-            condition = (np.abs(inverse) @ np.abs(values).sum(axis=1)).max()
+            self.condition = float((np.abs(inverse) @ np.abs(values).sum(axis=1)).max())
         except np.linalg.LinAlgError:
-            condition = np.inf
-        if not condition * precision(given).eps < 0.5:
-            raise ValueError(
-                f"transform is singular to working precision (condition number {condition:.1e}); "
-                "M must be invertible"
-            )
-        return inverse
+            self.condition = np.inf
+        require_invertible(self, limits.dtype)
+        self._forward, self._inverse = Constant(values.T), Constant(inverse.T)
+
+    def current(self) -> "Matrix":
+        return self if self._parameter is None else Matrix(self._parameter)
 
     def forward(self, tubes: Array) -> Array:
         if self._is_trained_by(tubes):
@@ -118,7 +114,7 @@ class Matrix(Transform):
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Matrix)
-            and self._trainable is other._trainable
+            and self._parameter is other._parameter
             and np.array_equal(self._forward.values, other._forward.values)
         )
 

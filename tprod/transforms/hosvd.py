@@ -15,9 +15,9 @@ from tprod.arrays import (
     working_dtype,
 )
 from tprod.faces.completion import block_reflector, complete
-from tprod.faces.primitives import adjoint, direct_svd, leading_eigenvectors, lower_gram
+from tprod.faces.primitives import adjoint, direct_svd, lower_gram
 from tprod.faces.signs import conventional_phases
-from tprod.faces.threads import for_each, split
+from tprod.faces.threads import for_each, on_one_thread, split
 from tprod.transforms.base import Transform
 from tprod.transforms.explicit import Matrix
 
@@ -49,9 +49,14 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
     if 2 * (tubes.size // length) < length:
         unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
         basis = direct_svd(unfolding)[0]
-    else:
-        basis = leading_eigenvectors(_covariance(tubes, scale, dtype), length)
-    return from_basis((basis * conventional_phases(basis))[0])
+        return from_basis((basis * conventional_phases(basis))[0])
+    covariance = _covariance(tubes, scale, dtype)
+
+    def diagonalise() -> Transform:
+        basis = np.linalg.eigh(covariance)[1][..., ::-1]
+        return from_basis((basis * conventional_phases(basis))[0])
+
+    return on_one_thread(diagonalise) if length <= 512 else diagonalise()
 
 
 def from_basis(basis: Array) -> Transform:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tprod.arrays import Array, is_torch
+from tprod.arrays import Array, is_torch, tracks_gradients
 from tprod.transforms.banded import Banded
 from tprod.transforms.base import Identity, Transform
 from tprod.transforms.cosine import Cosine
@@ -68,7 +68,7 @@ def _is_per_axis(transform: Any) -> bool:
 
 def _resolve(transform: Any, data: Array | None, axis: int) -> Transform:
     if isinstance(transform, Transform):
-        return transform
+        return transform.current()
     if isinstance(transform, str) and transform.lower() in _NAMED:
         return _NAMED[transform.lower()]
     if isinstance(transform, str) and transform.lower() == "hosvd":
@@ -76,6 +76,11 @@ def _resolve(transform: Any, data: Array | None, axis: int) -> Transform:
             raise ValueError(
                 "transform 'hosvd' would give a result under an M that you do not have; "
                 "build M with tprod.transforms.from_data(A) and pass that"
+            )
+        if tracks_gradients(data):
+            raise ValueError(
+                "transform 'hosvd' has no gradient with respect to the data that it comes from; "
+                "pass tprod.transforms.from_data(A), which holds M constant"
             )
         return from_data(data, axis)
     if type(transform) is np.ndarray and transform.dtype.kind in "fc":
