@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 from PIL import Image
-from tensorly.datasets import load_indian_pines
+
+import tprod
 
 
 def synthetic(*shape):
@@ -44,7 +45,7 @@ def video():
 
 INPUTS = {
     "photo": skimage.data.hubble_deep_field,
-    "cube": lambda: load_indian_pines().tensor,
+    "cube": tprod.datasets.indian_pines,
     "yale": yale,
     "video": video,
     "tall": functools.partial(synthetic, 5000, 60, 16),

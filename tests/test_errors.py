@@ -66,7 +66,7 @@ X = tprod.MTensor(SQUARE, "dct")
         ),
         (lambda: tprod.svd(torch.ones(2, 2, 3, requires_grad=True), 1, "hosvd"), "no gradient"),
         (lambda: X[..., 0], "only rows and columns"),
-        (lambda: tprod.multirank_svd(A), "either error or energy"),
+        (lambda: tprod.multirank_svd(A), "exactly one of"),
         (lambda: tprod.multirank_svd(A, energy=94), "energy is 94"),
         (lambda: tprod.multirank_svd(A, "banded", energy=0.9), "unitary"),
         (lambda: tprod.multirank_svd(A, "banded", error=0.1), "unitary"),

@@ -98,7 +98,7 @@ def test_a_child_forked_in_mid_run_gets_its_threads_back():
         (100, 100, 120),
         (3000, 40, 12),
         (8000, 40, 3),
-        (30, 30, 1000),
+        (30, 30, 2000),
     ],
 )
 @pytest.mark.parametrize("decompose", [tprod.svd, tprod.randomized_svd])
@@ -112,6 +112,7 @@ def test_extra_memory_is_at_most_one_and_a_half_times_the_input(
         if is_rank_one
         else random(shape)
     )
+    A = A.astype(np.float32 if shape[-1] >= 1000 else np.float64)
     decompose(A[:2, :2], 1, transform)  # Imports and constants are not the job's memory.
     tracemalloc.start()
     outputs = tuple(decompose(A, min(shape[:2]) // 10, transform))

@@ -1,5 +1,6 @@
 from . import compression as compression
 from . import datasets as datasets
+from . import estimators as estimators
 from . import io as io
 from . import plots as plots
 from . import transforms as transforms

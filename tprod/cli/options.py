@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the original beside the approximation.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The seed of the random sketch.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of all random choices.")]
 Device = Annotated[str, typer.Option(help="cpu, or a torch device such as cuda.")]
 Transform = Annotated[
     str,
@@ -31,6 +32,14 @@ Transform = Annotated[
 def transform_from(text: str) -> str | tuple[str, ...]:
     names = tuple(name.strip() for name in text.split(","))
     return names if len(names) > 1 else names[0]
+
+
+def number_or_word(text: str) -> float | str:
+    """For options such as `--threshold 2.5` and `--threshold auto`. The library judges the word."""
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return text
 
 
 def check_outputs(source: Path, output: Path | None, plot: Path | None = None) -> None:

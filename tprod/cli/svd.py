@@ -59,7 +59,7 @@ def run(
     tensor = to_device(loaded.array.transpose(order), device)
 
     decompose: Any = tprod.randomized_svd if randomized else tprod.svd
-    iterations = int(power_iterations) if power_iterations.isdecimal() else power_iterations
+    iterations = options.number_or_word(power_iterations)
     sketch = {"oversampling": oversampling, "power_iterations": iterations, "seed": seed}
     with progress("Decomposing"):
         start = time.perf_counter()

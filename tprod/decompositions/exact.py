@@ -8,7 +8,7 @@ from tprod.decompositions.result import TSVD
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
 from tprod.faces.completion import complete
 from tprod.faces.schedule import map_faces
-from tprod.faces.svd import truncated_svd
+from tprod.faces.svd import truncated_svd, truncation_workspace
 from tprod.transforms import TransformLike
 
 
@@ -47,8 +47,7 @@ def svd(
     error = None if error is None else check_error(error, rank, given)
     rank = side if rank is None else check_rank(rank, given.shape)
 
-    # A Gram matrix, and some copies of the vectors.
-    workspace = side / max(rows, columns) + 2 * rank / side if 3 * rank <= side else None
+    workspace = truncation_workspace(rows, columns, rank)
     parts = given.map(
         functools.partial(truncated_svd, rank=rank), workspace=workspace, bound_by="scipy"
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import operand
-from tprod.arrays import Array, convert_like, namespace, tracks_gradients
+from tprod.arrays import Array, convert_like, namespace, require_count, tracks_gradients
 from tprod.decompositions.result import TSVD, lazily
 from tprod.decompositions.targets import check_error, least_error, within_rounding
 from tprod.faces.spectra import Ragged, Spectra
@@ -21,12 +21,14 @@ def multirank_svd(
     *,
     error: float | None = None,
     energy: float | None = None,
+    triplets: int | None = None,
 ) -> TSVD:
     """The approximation of A (m, p, *tubes) by the fewest singular triplets over all faces.
 
     The squared singular values of all faces are pooled, and the largest are kept until their share
-    reaches `energy` = γ, or until the relative error √(1 − γ) is down to `error`. Conjugate faces
-    keep equally many. M must be a multiple of a unitary matrix.
+    reaches `energy` = γ, or until the relative error √(1 − γ) is down to `error`, or until there
+    are `triplets` of them. Conjugate faces keep equally many, which can add one. M must be a
+    multiple of a unitary matrix.
 
     The result holds only the kept triplets: see its `multirank`, `face_factors()` and `storage`.
     Its U, S and V have as many columns as the largest rank, and are zero in a face beyond its own.
@@ -41,9 +43,15 @@ def multirank_svd(
     """
     given = operand(A, transform, may_derive=True)
     domain = given.domain
-    if (error is None) == (energy is None):
-        raise ValueError("give either error or energy, and not both")
-    if energy is not None:
+    if [error, energy, triplets].count(None) != 2:
+        raise ValueError("give exactly one of error, energy and triplets")
+    if triplets is not None:
+        most = min(given.shape[:2]) * math.prod(domain.tubes)
+        if require_count("triplets", triplets) > most:
+            raise ValueError(f"triplets is {triplets}, but A has only {most}")
+        domain.require_unitary("ranking triplets over all faces")
+        target = math.inf
+    elif energy is not None:
         if not (isinstance(energy, numbers.Real) and 0 < float(energy) <= 1):
             raise ValueError(f"energy is {energy!r}; it must be above 0 and at most 1, as in 0.99")
         domain.require_unitary("a target energy")
@@ -54,7 +62,9 @@ def multirank_svd(
     with NamingNonFinite({"A": given.tensor}), np.errstate(all="ignore"):
         spectra = Spectra(given.transformed().faces, domain.real_faces)
         while True:
-            ranks, smallest = _pooled_ranks(spectra.values, domain, within_rounding(target, domain))
+            ranks, smallest = _pooled_ranks(
+                spectra.values, domain, within_rounding(target, domain), triplets
+            )
             if spectra.sharpen(smallest):
                 continue
             fit = RaggedTSVD(domain, spectra.triplets(ranks))
@@ -63,14 +73,19 @@ def multirank_svd(
                 return fit.tie_to(given, projects_rows=given.shape[0] >= given.shape[1])
 
 
-def _pooled_ranks(values: Array, domain: Domain, error: float) -> tuple[Array, float]:
+def _pooled_ranks(
+    values: Array, domain: Domain, error: float, triplets: int | None
+) -> tuple[Array, float]:
     """Each face's rank, and the smallest value that is kept."""
     order = np.argsort(-values.ravel(), kind="stable")
     faces, pooled = order // values.shape[1], values.ravel()[order]
-    energies = (pooled / (pooled[0] or 1)) ** 2 * domain.pairing.multiplicity[faces]
-    # Summed from the small end, so that tiny errors are not lost beside the total.
-    dropped = np.cumsum(energies[::-1])[::-1]
-    kept = int(np.count_nonzero(dropped > error**2 * dropped[0]))
+    copies = domain.pairing.multiplicity[faces]
+    if triplets is None:
+        # Summed from the small end, so that tiny errors are not lost beside the total.
+        dropped = np.cumsum((copies * (pooled / (pooled[0] or 1)) ** 2)[::-1])[::-1]
+        kept = int(np.count_nonzero(dropped > error**2 * dropped[0]))
+    else:
+        kept = int(np.searchsorted(np.cumsum(copies), triplets)) + 1
     return np.bincount(faces[:kept], minlength=len(values)), pooled[max(kept, 1) - 1]
 
 

@@ -178,12 +178,22 @@ class TSVD:
 
     def errors_by_rank(self) -> Array:
         """The relative error of keeping 0, 1, ..., `rank` singular tubes, as a NumPy array."""
-        self.domain.require_unitary("the error of each rank")
-        sizes = np.hstack([to_numpy(self._values), to_numpy(self._remainders)]).astype(np.float64)
-        sizes /= sizes.max() or 1
-        weighted = sizes * np.sqrt(self.domain.pairing.multiplicity)[:, None]
-        dropped = np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
+        dropped = self._dropped_norms()[1]
         return dropped / (dropped[0] or 1)
+
+    @property
+    def norm(self) -> float:
+        """The Frobenius norm of A."""
+        scale, dropped = self._dropped_norms()
+        return float(scale * dropped[0])
+
+    def _dropped_norms(self) -> tuple[float, Array]:
+        """A scale, and in units of it the norm of all that each rank leaves out."""
+        gain = self.domain.require_unitary("adding up the faces' errors")
+        sizes = np.hstack([to_numpy(self._values), to_numpy(self._remainders)]).astype(np.float64)
+        scale = float(sizes.max()) or 1
+        weighted = sizes / scale * np.sqrt(self.domain.pairing.multiplicity / gain)[:, None]
+        return scale, np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
 
     def to_tensor(self) -> Array:
         """The approximation U ⋆ S ⋆ transpose(V)."""

@@ -64,7 +64,7 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     if xp is np:
         if lower.shape[-1] <= SMALL_SIDE:
             with contextlib.suppress(np.linalg.LinAlgError):
-                return _bordered_cholesky(lower)
+                return _small_cholesky(lower)
         return lapack.cholesky_with_inverse(lower)
     factor, status = xp.linalg.cholesky_ex(lower)
     identity = xp.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
@@ -72,9 +72,12 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     return factor, xp.where(status[:, None, None] == 0, inverse, xp.nan)
 
 
-def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
+def _small_cholesky(lower: Array) -> tuple[Array, Array]:
     """NumPy has no triangular inverse, but the factor of [[G, I], [I, huge]] has L⁻ᴴ below L."""
     count, size, _ = lower.shape
+    if size <= 16:  # Here a general inverse is as quick, and takes a quarter of the memory.
+        factor = np.linalg.cholesky(lower)
+        return factor, np.linalg.inv(factor)
     border = np.eye(2 * size, k=-size) + np.finfo(lower.dtype).max * np.eye(2 * size)
     bordered = np.repeat(border.astype(lower.dtype)[None], count, axis=0)
     bordered[:, :size, :size] = lower

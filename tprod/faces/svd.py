@@ -8,7 +8,14 @@ import numpy as np
 
 from tprod.arrays import Array, detach, namespace, precision, tracks_gradients
 from tprod.faces.gram_svd import thin_gram_svd, truncated_gram_svd
-from tprod.faces.primitives import Parts, direct_svd, is_little, redo_rejected, squared_norms
+from tprod.faces.primitives import (
+    SMALL_SIDE,
+    Parts,
+    direct_svd,
+    is_little,
+    redo_rejected,
+    squared_norms,
+)
 from tprod.faces.scaling import NonFiniteFaceError, Scaled, require_finite_faces, rescale
 from tprod.faces.schedule import map_faces
 from tprod.faces.signs import with_conventional_signs
@@ -22,6 +29,16 @@ def truncated_svd(stack: Array, rank: int, reduced: Parts | None = None) -> Part
         return _little_svd(stack, rank)
     scaled = rescale(stack)
     return finish(scaled, *leading_triplets(scaled.stack, rank, reduced))
+
+
+def truncation_workspace(rows: int, columns: int, rank: int) -> float | None:
+    """About how many times a face's memory `truncated_svd` needs, where that is worth limiting."""
+    side = min(rows, columns)
+    if 3 * rank > side:
+        return None
+    # NumPy's eigh returns a new array, and works on copies in double precision.
+    gram_matrices = 5 if side <= SMALL_SIDE else 1
+    return gram_matrices * side / max(rows, columns) + 2 * rank / side
 
 
 def _little_svd(stack: Array, rank: int) -> Parts:

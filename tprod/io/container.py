@@ -16,6 +16,7 @@ _START = struct.Struct("<8s4sH")
 _END = struct.Struct("<II4s")
 _END_MARK = b"DONE"
 _MOST_HEADER_BYTES = 2**26
+_KINDS = {b"ARRY": "a compressed array", b"MODL": "a model"}
 
 
 class DamagedError(ValueError):
@@ -59,7 +60,7 @@ class Reader:
             raise ValueError("it is truncated")
         _, found_kind, self.version = _START.unpack(start)
         if found_kind != kind:
-            raise ValueError(f"it is a tprod file of kind {found_kind!r}, not {kind!r}")
+            raise ValueError(f"it holds {_KINDS.get(found_kind, found_kind)}, not {_KINDS[kind]}")
         if self.version > newest_version:
             raise ValueError(
                 f"it has format version {self.version}, and this release reads up to "

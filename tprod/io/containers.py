@@ -17,7 +17,7 @@ _MATLAB_DTYPES = {"double": "float64", "single": "float32", "logical": "bool"} |
 
 def read_npy(path: Path) -> Loaded:
     with path.open("rb") as file:
-        shape, dtype = _npy_header(file)
+        shape, dtype = npy_header(file)
         if not is_numeric(dtype):
             raise ValueError(f"it holds {dtype} values, not numbers")
         check_size(shape)
@@ -31,7 +31,7 @@ def read_npz(path: Path, key: str | None) -> Loaded:
         for name in archive.namelist():
             if name.endswith(".npy"):
                 with archive.open(name) as file:
-                    shape, dtype = _npy_header(file)
+                    shape, dtype = npy_header(file)
                 if is_numeric(dtype):
                     shapes[name.removesuffix(".npy")] = shape
         key, notes = choose(shapes, key)
@@ -39,7 +39,7 @@ def read_npz(path: Path, key: str | None) -> Loaded:
             return Loaded(np.lib.format.read_array(file, allow_pickle=False), notes=notes)
 
 
-def _npy_header(file: Any) -> tuple[Shape, np.dtype]:
+def npy_header(file: Any) -> tuple[Shape, np.dtype]:
     is_first_version = np.lib.format.read_magic(file) == (1, 0)
     formats = np.lib.format
     reader = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0

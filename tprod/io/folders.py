@@ -38,7 +38,9 @@ def read_images(path: Path) -> Loaded:
     return Loaded(array, axes, describe_left_out(left_out), {"names": names})
 
 
-def decode_images(path: Path) -> tuple[dict[str, Array], dict[str, list[str]]]:
+def decode_images(
+    path: Path, prepare: Callable[[Array], Array] = np.asarray
+) -> tuple[dict[str, Array], dict[str, list[str]]]:
     """The images by name, and the names of the other files by the reason to leave them out."""
     found: dict[str, Array] = {}
     others, entries = [], 0
@@ -54,10 +56,10 @@ def decode_images(path: Path) -> tuple[dict[str, Array], dict[str, list[str]]]:
             image = images.decode_image(read())
             if image.axes[:2] != ("height", "width"):
                 raise ValueError("it holds several frames or planes; read that file on its own")
+            found[name] = prepare(image.array)
         except Exception as error:
             raise ValueError(f"{name}: {error}") from error
-        found[name] = image.array
-        entries += image.array.size
+        entries += found[name].size
         check_size((entries,))
     ordered = {name: found[name] for name in sorted(found, key=_natural_order)}
     return ordered, {"not named as images": sorted(others, key=_natural_order)}

@@ -1,6 +1,8 @@
 """One way in for every kind of file."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tprod.io import containers, folders, images, instruments, video
@@ -17,19 +19,25 @@ def read(path: str | os.PathLike[str], key: str | None = None) -> Loaded:
     is wrong with the file is raised as a `ValueError` that names it and the cause.
     """
     path = Path(path)
-    if not path.exists():
-        raise ValueError(f"cannot read {path}: there is no such file or folder")
-    try:
+    with naming_the_file(path):
         loaded = _read(path, key)
         if not is_numeric(loaded.array.dtype):
             raise ValueError(f"it holds {loaded.array.dtype} values, not numbers")
+    loaded.array = loaded.array.astype(loaded.array.dtype.newbyteorder("="), copy=False)
+    return loaded
+
+
+@contextmanager
+def naming_the_file(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise ValueError(f"cannot read {path}: there is no such file or folder")
+    try:
+        yield
     except (ImportError, MemoryError):
         raise
     except Exception as error:  # Each library has exceptions of its own for a damaged file.
         cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
         raise ValueError(f"cannot read {path}: {cause}") from error
-    loaded.array = loaded.array.astype(loaded.array.dtype.newbyteorder("="), copy=False)
-    return loaded
 
 
 def is_part_of(path: Path, source: Path) -> bool:

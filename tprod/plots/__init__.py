@@ -1,6 +1,14 @@
 """Figures. Each function returns a Matplotlib figure, and none needs a screen."""
 
+from tprod.plots.faces import accuracy_figure, basis_figure, matches_figure
 from tprod.plots.reconstruction import reconstruction_figure
 from tprod.plots.saving import check_figure_path, save_figure
 
-__all__ = ["check_figure_path", "reconstruction_figure", "save_figure"]
+__all__ = [
+    "accuracy_figure",
+    "basis_figure",
+    "check_figure_path",
+    "matches_figure",
+    "reconstruction_figure",
+    "save_figure",
+]

@@ -14,7 +14,7 @@ from tprod.transforms import blocks
 from tprod.transforms.domain import Domain
 
 # Faces and workspaces together, in units of the tensor's size.
-_MEMORY_BUDGET = 1.4
+_MEMORY_BUDGET = 1.42
 # Smaller tensors are not worth saving memory on.
 _BUDGET_FROM_BYTES = 2**21
 # Making faces one by one reads the tensor once for each.

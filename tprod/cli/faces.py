@@ -1,0 +1,238 @@
+"""`tprod faces`."""
+
+import statistics
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import tprod
+from tprod.cli import options
+from tprod.cli.output import by, print_json, print_notes, print_table, progress
+
+if TYPE_CHECKING:
+    from tprod.datasets import Photos
+    from tprod.estimators import TensorFaces
+
+app = typer.Typer(
+    help="Recognise people from photos that are cropped to the face.", rich_markup_mode=None
+)
+
+Folder = Annotated[
+    Path,
+    typer.Argument(metavar="FOLDER", help="A folder or archive with a subfolder for each person."),
+]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that tprod faces fit wrote.")]
+Queries = Annotated[
+    list[Path], typer.Argument(metavar="PHOTOS...", help="Photos, folders or archives.")
+]
+Components = Annotated[int, typer.Option(min=1, help="The number of basis images.")]
+Illumination = Annotated[
+    Literal["auto", "normalize", "none"],
+    typer.Option(help="Whether to take out the lighting. auto decides from the training photos."),
+]
+Randomized = Annotated[bool, typer.Option("--randomized", help="Use the randomized t-SVD.")]
+
+
+def _plot_option(what: str) -> Any:
+    return typer.Option(metavar="FILE", help=f"Draw {what}.")
+
+
+@app.command()
+def fit(
+    folder: Folder,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    components: Components = 15,
+    illumination: Illumination = "auto",
+    transform: options.Transform = "fft",
+    randomized: Randomized = False,
+    plot: Annotated[Path | None, _plot_option("basis images and reconstructions")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Learn the people in a folder."""
+    from tprod.io.atomic import check_destination
+
+    options.check_outputs(folder, output, plot)
+    check_destination(output)
+    photos = _load(folder)
+    with progress("Fitting"):
+        model = _new_model(components, illumination, transform, randomized, seed)
+        model.fit(photos.images, photos.people).save(output)
+        if plot is not None:
+            tprod.plots.save_figure(tprod.plots.basis_figure(model, photos.images), plot)
+
+    tried = {name or "none": score for name, score in model.leave_one_out_.items() if score >= 0}
+    chosen = model.illumination_ or "none"
+    if as_json:
+        sizes = {
+            "photos": len(photos.names),
+            "people": len(model.classes_),
+            "size": model.sample_shape_,
+        }
+        results = {
+            "components": model.pca_.n_components_,
+            "illumination": chosen,
+            "leave_one_out": tried,
+        }
+        print_json({"model": str(output), **sizes, **results, "notes": photos.notes})
+        return
+    scores = ", ".join(f"{score:.1%} with {name}" for name, score in tried.items())
+    print_table(
+        [
+            [
+                "Photos",
+                f"{len(photos.names)} of {len(model.classes_)} people, {by(model.sample_shape_)}",
+            ],
+            ["Components", str(model.pca_.n_components_)],
+            ["Illumination", chosen],
+            ["Leave-one-out", scores or "needs two photos of someone"],
+            ["Model", str(output)],
+        ]
+    )
+
+
+@app.command()
+def identify(
+    model_file: Model,
+    paths: Queries,
+    top: Annotated[int, typer.Option(min=1, help="How many people to list for each photo.")] = 3,
+    threshold: Annotated[
+        str | None, typer.Option(help="Answer 'unknown' beyond this distance; or auto.")
+    ] = None,
+    plot: Annotated[Path | None, _plot_option("the first photos beside their matches")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say who is in each photo."""
+    for source in (model_file, *paths):
+        options.check_outputs(source, None, plot)
+    model, photos = _load_for(model_file, paths)
+    if threshold is not None:
+        model.threshold = options.number_or_word(threshold)  # type: ignore[assignment]
+    with progress("Matching"):
+        matches = model.match(photos.images, top)
+        verdicts = model.decide(matches).tolist()
+        if plot is not None:
+            names = [Path(name).name for name in photos.names]
+            tprod.plots.save_figure(
+                tprod.plots.matches_figure(model, photos.images, names, matches), plot
+            )
+
+    nearest = [
+        list(zip(*row, strict=True))
+        for row in zip(matches.people.tolist(), matches.distances.tolist(), strict=True)
+    ]
+    rows = zip(photos.names, verdicts, nearest, strict=True)
+    if as_json:
+        results = [
+            {
+                "photo": name,
+                "person": who,
+                "matches": [{"person": x, "distance": d} for x, d in near],
+            }
+            for name, who, near in rows
+        ]
+        print_json({"results": results})
+        return
+    lines = [
+        [name, str(who), ", ".join(f"{x} ({d:.4g})" for x, d in near)] for name, who, near in rows
+    ]
+    print_table([["Photo", "Person", "Nearest (distance)"], *lines])
+
+
+@app.command()
+def enroll(
+    model_file: Model,
+    paths: Queries,
+    name: Annotated[str, typer.Option(help="Who is in the photos.")],
+    as_json: options.Json = False,
+) -> None:
+    """Add a person's photos to a model, without refitting it."""
+    model, photos = _load_for(model_file, paths)
+    model.enroll(photos.images, name).save(model_file)
+    if as_json:
+        print_json({"person": name, "photos": len(photos.names), "people": len(model.classes_)})
+    else:
+        print_table(
+            [["Added", f"{len(photos.names)} of {name}"], ["People", str(len(model.classes_))]]
+        )
+
+
+@app.command()
+def evaluate(
+    folder: Folder,
+    train: Annotated[
+        int | None,
+        typer.Option(min=1, help="Training photos a person. By default half of them, at most 15."),
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, help="The number of random splits.")] = 5,
+    components: Components = 15,
+    illumination: Illumination = "auto",
+    transform: options.Transform = "fft",
+    randomized: Randomized = False,
+    plot: Annotated[Path | None, _plot_option("the accuracies")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Measure accuracy on held-out photos, beside eigenfaces."""
+    options.check_outputs(folder, None, plot)
+    photos = _load(folder)
+    counts = Counter(photos.people.tolist())
+    train = train or min(15, (statistics.median_low(counts.values()) + 1) // 2)
+    model = _new_model(components, illumination, transform, randomized, seed)
+    with progress("Trial") as advance:
+        accuracies, choices = tprod.estimators.compare_with_eigenfaces(
+            model, photos.images, photos.people, train, trials, seed, advance
+        )
+    title = f"{len(counts)} people, {train} training photos each, {trials} trials"
+    if plot is not None:
+        tprod.plots.save_figure(tprod.plots.accuracy_figure(accuracies, title), plot)
+
+    normalized = choices.count("normalize")
+    if as_json:
+        setting = {
+            "people": len(counts),
+            "train": train,
+            "trials": trials,
+            "normalized_trials": normalized,
+        }
+        print_json({**setting, "accuracies": accuracies, "notes": photos.notes})
+        return
+    print(f"{title}; illumination normalized in {normalized}, for eigenfaces too\n")
+    lines = [
+        [name, *(f"{f(x):.1%}" for f in (statistics.mean, min, max))]
+        for name, x in accuracies.items()
+    ]
+    print_table([["Method", "Mean", "Lowest", "Highest"], *lines])
+
+
+def _new_model(
+    components: int, illumination: Any, transform: str, randomized: bool, seed: int
+) -> "TensorFaces":
+    return tprod.estimators.TensorFaces(
+        components,
+        illumination=None if illumination == "none" else illumination,
+        tube_transform=options.transform_from(transform),
+        solver="randomized" if randomized else "exact",
+        random_state=seed,
+    )
+
+
+def _load(folder: Path) -> "Photos":
+    with progress(f"Reading {folder}"):
+        photos = tprod.datasets.load_faces(folder)
+    print_notes(photos.notes)
+    return photos
+
+
+def _load_for(model_file: Path, paths: list[Path]) -> tuple["TensorFaces", "Photos"]:
+    model = tprod.estimators.TensorFaces.load(model_file)
+    if len(model.sample_shape_) != 2:
+        raise ValueError(
+            f"{model_file} is for samples of {by(model.sample_shape_)}, not grey photos"
+        )
+    with progress("Reading"):
+        photos = tprod.datasets.load_photos(paths, model.sample_shape_)
+    print_notes(photos.notes)
+    return model, photos

@@ -1,0 +1,55 @@
+"""Taking the lighting out of pictures of faces."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import scipy.ndimage
+
+from tprod.arrays import Array, as_array, working_dtype
+from tprod.faces.threads import for_each, split
+
+_INNER_PIXELS, _OUTER_PIXELS = 1.0, 3.0
+# The floor under the logarithm, as a part of the brightest pixel: one grey level in 8 bits.
+_FLOOR = 1 / 255
+
+
+def normalize_illumination(images: Any) -> Array:
+    """Images (samples, height, width[, channel]) with shading and exposure taken out.
+
+    The logarithm makes lighting additive, a difference of Gaussians removes its slow part, and tanh
+    of the result over its mean magnitude tames shadow edges (after Tan and Triggs, 2010). Each
+    image is treated alone, and its scale makes no difference.
+    """
+    images = as_array("images", images)
+    if images.ndim not in (3, 4):
+        raise ValueError(
+            f"images has shape {images.shape}; pass (samples, height, width[, channel])"
+        )
+    result = np.empty(images.shape, working_dtype(images))
+    source, target = (np.moveaxis(x.reshape(*x.shape[:3], -1), 3, 1) for x in (images, result))
+    down, across = (_blurs(length, result.dtype) for length in images.shape[1:3])
+
+    def run(part: slice) -> None:
+        light = source[part].astype(result.dtype, order="C")
+        light -= np.minimum(light.min(axis=(2, 3), keepdims=True), 0)
+        light /= np.maximum(light.max(axis=(2, 3), keepdims=True), np.finfo(light.dtype).tiny)
+        light += _FLOOR
+        np.log(light, out=light)
+        light -= light[..., :1, :1].copy()  # So that a flat image gives zeros, not rounding noise.
+        detail = down[0] @ light @ across[0].T
+        detail -= down[1] @ light @ across[1].T
+        detail /= np.maximum(np.abs(detail).mean(axis=(2, 3), keepdims=True), 1e-12)
+        np.tanh(detail, out=target[part])
+
+    for_each(run, split(len(images), 2**17 // images[0].size))
+    return result
+
+
+@functools.lru_cache(maxsize=8)
+def _blurs(length: int, dtype: np.dtype) -> list[Array]:
+    """As matrices, since at the size of a face a product is faster than a filter."""
+    identity = np.eye(length, dtype=dtype)
+    return [
+        scipy.ndimage.gaussian_filter1d(identity, s, axis=0) for s in (_INNER_PIXELS, _OUTER_PIXELS)
+    ]

@@ -1,0 +1,268 @@
+"""Tensor PCA."""
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from tprod.algebra.mtensor import MTensor
+from tprod.arrays import Array, require_count, working_dtype
+from tprod.decompositions.exact import svd
+from tprod.decompositions.multirank import multirank_svd
+from tprod.decompositions.qr_eigh import qr
+from tprod.decompositions.randomized import randomized_svd
+from tprod.decompositions.result import TSVD
+from tprod.estimators.pooled import PooledFeatures
+from tprod.estimators.samples import as_samples
+from tprod.estimators.saving import SavableEstimator
+from tprod.faces.threads import for_each, split
+from tprod.transforms import Domain, TransformLike, domain_for
+from tprod.transforms.product import multiply_into_tensor
+
+# Samples are projected this many entries at a time, whatever their number.
+_CHUNK_ENTRIES = 2**20
+
+
+class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstimator):  # type: ignore[misc]
+    """PCA of samples (samples, height, width[, channel]) by the t-SVD.
+
+    Each sample, less the mean, is a lateral slice X, and its coefficients are transpose(U) ⋆ X for
+    the leading columns U of the t-SVD. On a table (samples, features) this is ordinary PCA.
+
+    Args:
+        n_components: The number of basis images, each of which gives a sample one tube of
+            coefficients. None keeps all.
+        energy: If given, it replaces `n_components`: the share of the variance to keep with the
+            fewest components of all faces (t-SVDII).
+        ranking: With "faces", `n_components` counts single components, the strongest of all faces,
+            as in TCAM. With this or `energy`, features come in order of falling variance. A complex
+            component is kept whole, as two features that are each credited with half of it.
+        solver: "exact", or "randomized" with `oversampling` and `power_iterations`.
+        tube_transform: M, as for `tprod.svd`.
+        flatten: False gives coefficients of shape (samples, n_components, width[, channel]).
+        image_shape: The shape to fold the rows of a table to.
+
+    Attributes:
+        mean_: The mean sample.
+        components_: The basis images, (n_components_, height, width[, channel]).
+        explained_variance_, explained_variance_ratio_: Of each basis image, or of each feature
+            where components are ranked over all faces. M must be a multiple of a unitary matrix.
+
+    >>> images = np.random.default_rng(0).random((20, 8, 6))
+    >>> pca = TensorPCA(n_components=3).fit(images)
+    >>> pca.transform(images).shape, pca.inverse_transform(pca.transform(images)).shape
+    ((20, 18), (20, 8, 6))
+
+    Reference: Hao, Kilmer, Braman and Hoover, "Facial recognition using tensor-tensor
+    decompositions", 2013.
+    """
+
+    _saved = (
+        *("n_features_in_", "sample_shape_", "n_samples_seen_", "mean_", "tube_transform_"),
+        *("_basis", "_values", "_ranks", "_size", "_rest", "_summary"),
+    )
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        energy: float | None = None,
+        ranking: Literal["tubes", "faces"] = "tubes",
+        solver: Literal["exact", "randomized"] = "exact",
+        oversampling: int = 10,
+        power_iterations: int | Literal["auto"] = 2,
+        tube_transform: TransformLike = "fft",
+        flatten: bool = True,
+        image_shape: tuple[int, ...] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.energy = energy
+        self.ranking = ranking
+        self.solver = solver
+        self.oversampling = oversampling
+        self.power_iterations = power_iterations
+        self.tube_transform = tube_transform
+        self.flatten = flatten
+        self.image_shape = image_shape
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        slices, self.mean_ = self._centred_slices(
+            as_samples(self, X, reset=True), self.tube_transform
+        )
+        self.n_samples_seen_, self._summary, self._rest = slices.shape[1], None, 0.0
+        return self._decompose(slices)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add a batch. A run of these gives what `fit` gives on all batches together.
+
+        It holds a height × height summary of each face. After `fit`, which holds none, only the
+        kept components carry over. "hosvd" takes its M from the first batch.
+        """
+        if not hasattr(self, "_basis"):
+            slices, mean = self._centred_slices(
+                as_samples(self, X, reset=True), self.tube_transform
+            )
+            seen, self._rest = slices.shape[1], 0.0
+        else:
+            X = as_samples(self, X, reset=False).astype(self.mean_.dtype, copy=False)
+            batch, batch_mean = self._centred_slices(X, self.tube_transform_)
+            seen, shift = self.n_samples_seen_ + len(X), batch_mean - self.mean_
+            if self._summary is None:
+                self._summary = self._basis.mT * self._values[:, None, :]
+                self._rest = self._size * math.sqrt(max(0, 1 - self._shares().sum()))
+            # Moving both means to the common one adds one more slice's worth of scatter.
+            between = math.sqrt(self.n_samples_seen_ * len(X) / seen) * shift[:, None]
+            faces = [self._summary, batch.faces, batch.domain.to_faces(between)]
+            slices = MTensor.from_faces(np.concatenate(faces, axis=2), batch.domain)
+            mean = self.mean_ + shift * (len(X) / seen)
+        if slices.shape[1] > slices.shape[0]:
+            slices = qr(slices.H).R.H  # The same scatter, from no more slices than rows.
+        self._decompose(slices)
+        self.n_samples_seen_, self.mean_, self._summary = seen, mean, slices.faces
+        return self
+
+    def _centred_slices(self, X: Array, transform: TransformLike) -> tuple[MTensor, Array]:
+        dtype = working_dtype(X)
+        mean, centred = X.mean(axis=0, dtype=np.float64).astype(dtype), np.empty(X.shape, dtype)
+        for_each(lambda part: np.subtract(X[part], mean, out=centred[part]), self._chunks(len(X)))
+        slices = MTensor(centred.swapaxes(0, 1), transform)
+        if slices.domain.dtype.kind == "c":
+            raise ValueError(
+                "tube_transform would give complex features; "
+                "use a real M, or one whose rows are conjugate pairs"
+            )
+        return slices, mean
+
+    def _decompose(self, slices: MTensor) -> Self:
+        fit = self._solve(slices)
+        self.tube_transform_ = fit.transform
+        self._basis = np.ascontiguousarray(fit.factors[0].faces.mT)
+        self._values = fit.singular_values.reshape(fit.rank, -1).T[slices.domain.pairing.stored]
+        self._ranks = (
+            fit.multirank.ravel()[slices.domain.pairing.stored] if self._is_pooled else None
+        )
+        self._size = math.hypot(fit.norm, self._rest) if slices.domain.gain else 0.0
+        return self
+
+    @property
+    def _is_pooled(self) -> bool:
+        return self.energy is not None or self.ranking == "faces"
+
+    def _solve(self, slices: MTensor) -> TSVD:
+        if self.solver not in ("exact", "randomized") or self.ranking not in ("tubes", "faces"):
+            raise ValueError(
+                f"solver is {self.solver!r} and ranking is {self.ranking!r}; "
+                "use 'exact' or 'randomized', and 'tubes' or 'faces'"
+            )
+        if self._is_pooled and (self.solver != "exact" or not self.flatten):
+            raise ValueError("energy and ranking='faces' need solver='exact' and flatten=True")
+        if self.energy is not None:
+            return multirank_svd(slices, energy=self.energy)
+        most = min(slices.shape[:2]) * (math.prod(slices.shape[2:]) if self._is_pooled else 1)
+        count = (
+            most if self.n_components is None else require_count("n_components", self.n_components)
+        )
+        if count > most:
+            raise ValueError(
+                f"n_components is {count}, but n_samples = {slices.shape[1]} of shape "
+                f"{self.sample_shape_} give at most {most}"
+            )
+        if self._is_pooled:
+            return multirank_svd(slices, triplets=count)
+        if self.solver == "exact":
+            return svd(slices, count)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer | np.random.Generator):
+            seed = None if seed is None else check_random_state(seed).randint(2**31)
+        options: dict[str, Any] = {
+            "oversampling": self.oversampling,
+            "power_iterations": self.power_iterations,
+        }
+        return randomized_svd(slices, count, seed=seed, **options)
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = as_samples(self, X, reset=False)
+        domain = self._domain(working_dtype(X))
+        adjoint, pooled = self._basis.conj().mT.astype(domain.face_dtype), self._pooled()
+
+        def project(part: slice) -> Array:
+            faces = domain.to_faces(np.subtract(X[part], self.mean_, dtype=domain.dtype)) @ adjoint
+            return domain.to_tensor(faces) if pooled is None else pooled.from_faces(faces)
+
+        coefficients = np.concatenate(for_each(project, self._chunks(len(X))))
+        return coefficients.reshape(len(X), -1) if self.flatten else coefficients
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The samples that these coefficients stand for, in the shape seen in `fit`."""
+        check_is_fitted(self)
+        X = check_array(X, allow_nd=True, dtype=[np.float64, np.float32])
+        if X[0].size != self._n_features_out:
+            raise ValueError(f"X has {X[0].size} coefficients a sample, not {self._n_features_out}")
+        domain, pooled = self._domain(X.dtype), self._pooled()
+        if pooled is None:
+            faces = domain.to_faces(X.reshape(len(X), -1, *domain.tubes))
+        else:
+            faces = pooled.to_faces(X).astype(domain.face_dtype, copy=False)
+        samples = multiply_into_tensor(domain, faces, self._basis.astype(domain.face_dtype))
+        samples += self.mean_
+        return samples
+
+    @property
+    def n_components_(self) -> int:
+        return self._basis.shape[1] if self._ranks is None else self._n_features_out
+
+    @property
+    def components_(self) -> Array:
+        return self._domain().to_tensor(self._basis)
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        if self._domain().gain is None:
+            raise AttributeError("variances add up only if M is a multiple of a unitary matrix")
+        pooled = self._pooled()
+        return self._shares().sum(axis=0) if pooled is None else pooled.share_out(self._shares())
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self.explained_variance_ratio_ * self._size**2 / max(1, self.n_samples_seen_ - 1)
+
+    def _shares(self) -> Array:
+        """Each stored component's part of the whole variance."""
+        domain = self._domain()
+        weights = domain.pairing.multiplicity[:, None] / (domain.gain or 1)
+        return weights * (self._values.astype(np.float64) / (self._size or 1)) ** 2
+
+    @property
+    def _n_features_out(self) -> int:
+        if self._ranks is None:
+            return self._basis.shape[1] * math.prod(self.sample_shape_[1:])
+        return int(self._ranks @ self._domain().pairing.multiplicity)
+
+    def _domain(self, dtype: np.dtype | None = None) -> Domain:
+        dtype = self.mean_.dtype if dtype is None else dtype
+        return domain_for(self.tube_transform_, self.sample_shape_[1:], dtype)
+
+    def _pooled(self) -> PooledFeatures | None:
+        return (
+            None
+            if self._ranks is None
+            else PooledFeatures(self._domain(), self._values, self._ranks)
+        )
+
+    def _chunks(self, count: int) -> list[slice]:
+        return split(count, max(32, _CHUNK_ENTRIES // self.n_features_in_))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_basis")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
