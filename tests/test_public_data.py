@@ -1,9 +1,13 @@
 """Published figures, on the data sets in the folder that TPROD_DATA names."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import tprod
+
+load_faces = functools.cache(tprod.datasets.load_faces)
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +36,23 @@ def test_randomized_is_close_to_exact_on_video(data_folder):
     video = np.moveaxis(tprod.io.read(data_folder / "video/escalator.npz").array, 0, 2)
     best = tprod.svd(video, 13).relative_error
     assert best <= tprod.randomized_svd(video, 13).relative_error <= 1.005 * best
+
+
+@pytest.mark.parametrize(
+    ("path", "train", "choice", "least"),
+    [
+        ("yaleb/CroppedYale.tar.xz", 15, "normalize", 0.99),
+        ("yaleb/CroppedYale.tar.xz", 5, "normalize", 0.95),
+        ("orl/orl_faces.tar.xz", 5, None, 0.93),
+    ],
+)
+def test_default_recognition(data_folder, path, train, choice, least):
+    images, people, _, _ = load_faces(data_folder / path)
+    assert len(images) == (400 if "orl" in path else 2414)
+    scores = []
+    for trial in range(20 if "orl" in path else 3):
+        known, unseen = tprod.estimators.split_per_person(people, train, [0, trial])
+        model = tprod.estimators.TensorFaces().fit(images[known], people[known])
+        assert model.illumination_ == choice
+        scores.append(model.score(images[unseen], people[unseen]))
+    assert np.mean(scores) >= least

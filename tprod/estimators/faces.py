@@ -15,7 +15,7 @@ from tprod.arrays import Array, require_count
 from tprod.estimators.illumination import normalize_illumination
 from tprod.estimators.neighbours import Gallery, Matches
 from tprod.estimators.pca import TensorPCA
-from tprod.estimators.samples import as_samples
+from tprod.estimators.samples import as_samples, chunks_of
 from tprod.estimators.saving import SavableEstimator
 from tprod.faces.threads import for_each, split
 from tprod.transforms import TransformLike
@@ -23,7 +23,8 @@ from tprod.transforms import TransformLike
 STRANGERS_ACCEPTED = 0.05
 """The share of strangers that the automatic threshold lets pass, as the training images show it."""
 
-_CHUNK_ENTRIES = 2**20
+# Queries' features are held this many at a time.
+_MOST_FEATURES = 2**23
 
 
 class _Candidate(NamedTuple):
@@ -152,7 +153,8 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         k = min(require_count("k", k), len(self.classes_))
         X, gallery = as_samples(self, X, reset=False), Gallery(self._features, self._people)
-        found = for_each(lambda part: gallery.nearest(self._project(X[part]), k), self._chunks(X))
+        batches = split(len(X), _MOST_FEATURES // self._features.shape[1])
+        found = [gallery.nearest(self._project(X[part]), k) for part in batches]
         people, distances, images = map(np.concatenate, zip(*found, strict=True))
         return Matches(self.classes_[people], distances, images)
 
@@ -192,11 +194,9 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         return self.pca_.inverse_transform(self._features[np.ravel(indices)])
 
     def _project(self, X: Array) -> Array:
-        features = self.pca_.transform(_prepare(X, self.illumination_))
-        return features.astype(self._features.dtype, copy=False)
-
-    def _chunks(self, X: Array) -> list[slice]:
-        return split(len(X), max(32, min(_CHUNK_ENTRIES // X[0].size, 4096)))
+        project = self.pca_._projection(self._features.dtype)
+        chunks = for_each(lambda part: project(_prepare(X[part], self.illumination_)), chunks_of(X))
+        return np.concatenate(chunks).reshape(len(X), -1)
 
     def _check_labels(self, X: Array, y: Any) -> Array:
         if y is None:

@@ -28,7 +28,6 @@ def normalize_illumination(images: Any) -> Array:
         )
     result = np.empty(images.shape, working_dtype(images))
     source, target = (np.moveaxis(x.reshape(*x.shape[:3], -1), 3, 1) for x in (images, result))
-    down, across = (_blurs(length, result.dtype) for length in images.shape[1:3])
 
     def run(part: slice) -> None:
         light = source[part].astype(result.dtype, order="C")
@@ -37,8 +36,7 @@ def normalize_illumination(images: Any) -> Array:
         light += _FLOOR
         np.log(light, out=light)
         light -= light[..., :1, :1].copy()  # So that a flat image gives zeros, not rounding noise.
-        detail = down[0] @ light @ across[0].T
-        detail -= down[1] @ light @ across[1].T
+        detail = _difference_of_gaussians(light.reshape(-1, *light.shape[2:])).reshape(light.shape)
         detail /= np.maximum(np.abs(detail).mean(axis=(2, 3), keepdims=True), 1e-12)
         np.tanh(detail, out=target[part])
 
@@ -46,10 +44,32 @@ def normalize_illumination(images: Any) -> Array:
     return result
 
 
+def _difference_of_gaussians(planes: Array) -> Array:
+    _, height, width = planes.shape
+    blurred, detail = np.empty((2, *planes.shape), planes.dtype), np.empty_like(planes)
+    for outputs, inputs, weights in _blurs(height, planes.dtype):
+        np.matmul(weights[:, None], planes[:, inputs], out=blurred[:, :, outputs])
+    rows, flat = blurred.reshape(2, -1, width), detail.reshape(-1, width)
+    for outputs, inputs, weights in _blurs(width, planes.dtype):
+        inner, outer = rows[..., inputs] @ weights.mT
+        np.subtract(inner, outer, out=flat[:, outputs])
+    return detail
+
+
 @functools.lru_cache(maxsize=8)
-def _blurs(length: int, dtype: np.dtype) -> list[Array]:
-    """As matrices, since at the size of a face a product is faster than a filter."""
+def _blurs(length: int, dtype: np.dtype) -> list[tuple[slice, slice, Array]]:
+    """Both blurs as blocks along the diagonals of their matrices, which is faster than a filter."""
     identity = np.eye(length, dtype=dtype)
-    return [
-        scipy.ndimage.gaussian_filter1d(identity, s, axis=0) for s in (_INNER_PIXELS, _OUTER_PIXELS)
-    ]
+    matrices = np.stack(
+        [
+            scipy.ndimage.gaussian_filter1d(identity, s, axis=0)
+            for s in (_INNER_PIXELS, _OUTER_PIXELS)
+        ]
+    )
+    blocks = []
+    for start in range(0, length, 32):
+        outputs = slice(start, start + 32)
+        used = np.flatnonzero(matrices[:, outputs].any(axis=(0, 1)))
+        inputs = slice(used[0], used[-1] + 1)
+        blocks.append((outputs, inputs, matrices[:, outputs, inputs].copy()))
+    return blocks

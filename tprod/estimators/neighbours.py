@@ -33,7 +33,7 @@ class Gallery:
         return np.subtract(self._half_squares, scores, out=scores)
 
     def _chunks(self, count: int) -> list[slice]:
-        return split(count, min(256, max(16, _MOST_DISTANCES // len(self.features))))
+        return split(count, min(256, max(16, _MOST_DISTANCES // len(self.features))), 2)
 
     def _distances(self, queries: Array, images: Array) -> Array:
         """Measured directly, since the scores lose small distances to cancellation."""

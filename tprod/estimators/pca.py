@@ -1,6 +1,7 @@
 """Tensor PCA."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,14 +17,11 @@ from tprod.decompositions.qr_eigh import qr
 from tprod.decompositions.randomized import randomized_svd
 from tprod.decompositions.result import TSVD
 from tprod.estimators.pooled import PooledFeatures
-from tprod.estimators.samples import as_samples
+from tprod.estimators.samples import as_samples, chunks_of
 from tprod.estimators.saving import SavableEstimator
 from tprod.faces.threads import for_each, split
 from tprod.transforms import Domain, TransformLike, domain_for
-from tprod.transforms.product import multiply_into_tensor
-
-# Samples are projected this many entries at a time, whatever their number.
-_CHUNK_ENTRIES = 2**20
+from tprod.transforms.product import multiply_faces, multiply_into_tensor
 
 
 class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstimator):  # type: ignore[misc]
@@ -91,11 +89,17 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X)
+        return self
+
+    def _fit(self, X: Any) -> MTensor:
         slices, self.mean_ = self._centred_slices(
             as_samples(self, X, reset=True), self.tube_transform
         )
-        self.n_samples_seen_, self._summary, self._rest = slices.shape[1], None, 0.0
-        return self._decompose(slices)
+        self.n_samples_seen_, self._rest = slices.shape[1], 0.0
+        self._summary: Array = None
+        self._decompose(slices)
+        return slices
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add a batch. A run of these gives what `fit` gives on all batches together.
@@ -127,18 +131,25 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         return self
 
     def _centred_slices(self, X: Array, transform: TransformLike) -> tuple[MTensor, Array]:
-        dtype = working_dtype(X)
-        mean, centred = X.mean(axis=0, dtype=np.float64).astype(dtype), np.empty(X.shape, dtype)
-        for_each(lambda part: np.subtract(X[part], mean, out=centred[part]), self._chunks(len(X)))
-        slices = MTensor(centred.swapaxes(0, 1), transform)
+        if "hosvd" in str(transform).lower():
+            transform = MTensor((X - X.mean(axis=0)).swapaxes(0, 1), transform).transform
+        slices = MTensor(X.swapaxes(0, 1), transform)
         if slices.domain.dtype.kind == "c":
             raise ValueError(
                 "tube_transform would give complex features; "
                 "use a real M, or one whose rows are conjugate pairs"
             )
-        return slices, mean
 
-    def _decompose(self, slices: MTensor) -> Self:
+        def centre(faces: Array) -> Array:
+            means = faces.mean(axis=2, keepdims=True, dtype=np.promote_types(faces.dtype, float))
+            faces -= means.astype(faces.dtype)
+            return means
+
+        parts = split(len(slices.faces), 2**17 // slices.faces[0].size)
+        means = np.concatenate(for_each(centre, [slices.faces[part] for part in parts]))
+        return slices, MTensor.from_faces(means, slices.domain).to_tensor()[:, 0]
+
+    def _decompose(self, slices: MTensor) -> None:
         fit = self._solve(slices)
         self.tube_transform_ = fit.transform
         self._basis = np.ascontiguousarray(fit.factors[0].faces.mT)
@@ -147,7 +158,6 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             fit.multirank.ravel()[slices.domain.pairing.stored] if self._is_pooled else None
         )
         self._size = math.hypot(fit.norm, self._rest) if slices.domain.gain else 0.0
-        return self
 
     @property
     def _is_pooled(self) -> bool:
@@ -188,15 +198,28 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         X = as_samples(self, X, reset=False)
-        domain = self._domain(working_dtype(X))
-        adjoint, pooled = self._basis.conj().mT.astype(domain.face_dtype), self._pooled()
-
-        def project(part: slice) -> Array:
-            faces = domain.to_faces(np.subtract(X[part], self.mean_, dtype=domain.dtype)) @ adjoint
-            return domain.to_tensor(faces) if pooled is None else pooled.from_faces(faces)
-
-        coefficients = np.concatenate(for_each(project, self._chunks(len(X))))
+        project = self._projection(working_dtype(X))
+        coefficients = np.concatenate(for_each(lambda part: project(X[part]), chunks_of(X)))
         return coefficients.reshape(len(X), -1) if self.flatten else coefficients
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """`fit` and `transform`, which here share one transform of X."""
+        slices = self._fit(X)
+        coefficients = self._features(
+            slices.domain, self._pooled(), multiply_faces(slices.faces.mT, self._basis.conj().mT)
+        )
+        return coefficients.reshape(len(coefficients), -1) if self.flatten else coefficients
+
+    def _projection(self, dtype: np.dtype) -> Callable[[Array], Array]:
+        """The map from a chunk of checked samples to their coefficients."""
+        domain, pooled = self._domain(dtype), self._pooled()
+        adjoint = self._basis.conj().mT.astype(domain.face_dtype, order="C")
+        offset = domain.to_faces(self.mean_[None]) @ adjoint
+        return lambda X: self._features(domain, pooled, domain.to_faces(X) @ adjoint - offset)
+
+    @staticmethod
+    def _features(domain: Domain, pooled: PooledFeatures | None, faces: Array) -> Array:
+        return domain.to_tensor(faces) if pooled is None else pooled.from_faces(faces)
 
     def inverse_transform(self, X: Any) -> Array:
         """The samples that these coefficients stand for, in the shape seen in `fit`."""
@@ -254,9 +277,6 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             if self._ranks is None
             else PooledFeatures(self._domain(), self._values, self._ranks)
         )
-
-    def _chunks(self, count: int) -> list[slice]:
-        return split(count, max(32, _CHUNK_ENTRIES // self.n_features_in_))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_basis")

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from tprod.arrays import Array, require_finite
+from tprod.faces.threads import for_each, split
 
 
 def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
@@ -37,11 +38,16 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
                 f"image_shape is {estimator.image_shape}, but X has {X.shape[1]} features"
             )
     X = X.reshape(len(X), *estimator.sample_shape_)
-    if X.dtype.kind == "f":
-        with np.errstate(all="ignore"):
-            if not np.isfinite(X.sum()):
-                require_finite("X", X)
+    if X.dtype.kind == "f" and not all(
+        for_each(lambda part: np.isfinite(X[part]).all(), chunks_of(X))
+    ):
+        require_finite("X", X)
     return X
+
+
+def chunks_of(X: Array) -> list[slice]:
+    """Samples are worked on a few at a time, in cache, whatever their number."""
+    return split(len(X), min(max(16, 2**20 // X[0].size), 4096), 2)
 
 
 def _check_sample_shape(estimator: Any, found: tuple[int, ...], reset: bool) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace
 from tprod.faces import lapack
+from tprod.faces.threads import split
 
 Parts = tuple[Array, ...]
 
@@ -64,7 +65,7 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     if xp is np:
         if lower.shape[-1] <= SMALL_SIDE:
             with contextlib.suppress(np.linalg.LinAlgError):
-                return _small_cholesky(lower)
+                return _bordered_cholesky(lower)
         return lapack.cholesky_with_inverse(lower)
     factor, status = xp.linalg.cholesky_ex(lower)
     identity = xp.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
@@ -72,17 +73,21 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     return factor, xp.where(status[:, None, None] == 0, inverse, xp.nan)
 
 
-def _small_cholesky(lower: Array) -> tuple[Array, Array]:
+def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
     """NumPy has no triangular inverse, but the factor of [[G, I], [I, huge]] has L⁻ᴴ below L."""
     count, size, _ = lower.shape
-    if size <= 16:  # Here a general inverse is as quick, and takes a quarter of the memory.
-        factor = np.linalg.cholesky(lower)
-        return factor, np.linalg.inv(factor)
     border = np.eye(2 * size, k=-size) + np.finfo(lower.dtype).max * np.eye(2 * size)
-    bordered = np.repeat(border.astype(lower.dtype)[None], count, axis=0)
-    bordered[:, :size, :size] = lower
-    factor = np.linalg.cholesky(bordered)
-    return factor[:, :size, :size], adjoint(factor[:, size:, :size])
+    factors = np.empty((count, 2 * size, size), lower.dtype)
+    # A few at a time, since the bordered matrices are four times the size and in double precision.
+    length = max(1, 2**13 // size**2)
+    bordered = np.repeat(
+        border[None].astype(np.promote_types(lower.dtype, float)), min(count, length), axis=0
+    )
+    for part in split(count, length):
+        some = bordered[: part.stop - part.start]
+        some[:, :size, :size] = lower[part]
+        factors[part] = np.linalg.cholesky(some)[..., :size]
+    return factors[:, :size], adjoint(factors[:, size:])
 
 
 def reduce_hermitian(lower: Array) -> Parts:
