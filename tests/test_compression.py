@@ -308,3 +308,11 @@ def test_a_brain_volume_keeps_its_place_in_space():
     back = nibabel.load("back.nii.gz")
     assert np.array_equal(back.affine, affine)
     assert back.get_data_dtype() == np.int16
+    assert main(["decompress", "a.tprod", "-o", "one.nii", "--index", "2"]) == 0
+    assert np.array_equal(nibabel.load("one.nii").affine, affine)
+
+
+def test_no_error_takes_any_values():
+    A = np.array([[np.nan, np.inf], [-0.0, 1]])
+    tprod.compress(A, FILE, 0)
+    assert tprod.decompress(FILE).tobytes() == A.tobytes()

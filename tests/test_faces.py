@@ -9,7 +9,9 @@ import pytest
 import scipy.ndimage
 from PIL import Image
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.validation import check_is_fitted
 
 import tprod
 from tests import oracles
@@ -46,7 +48,7 @@ def test_matches_are_the_nearest_coefficients_of_different_people():
 
 
 def test_normalisation_follows_its_recipe_at_any_scale():
-    images = portraits(2, 1, light=1)[0]
+    images = np.tile(portraits(2, 1, light=1)[0], (1, 4, 5))
     logarithm = np.log(images / images.max(axis=(1, 2), keepdims=True) + 1 / 255)
     inner, outer = (scipy.ndimage.gaussian_filter(logarithm, (0, s, s)) for s in (1, 3))
     expected = np.tanh((inner - outer) / np.abs(inner - outer).mean(axis=(1, 2), keepdims=True))
@@ -77,13 +79,24 @@ def test_a_stranger_is_unknown_until_enrolled(relabel, unknown):
     assert model.set_params(threshold=0, unknown_label="?").predict(queries[:1]).tolist() == ["?"]
 
 
-def test_the_automatic_threshold_comes_from_other_peoples_distances():
-    X, y = portraits(10, 4)
-    model = TensorFaces(threshold="auto").fit(X, y)
-    features = model.pca_.transform(model.preprocess(X))
-    nearest_other = np.where(y[:, None] == y, np.inf, cdist(features, features)).min(axis=1)
-    assert model.suggested_threshold_ == pytest.approx(np.sort(nearest_other)[1])
-    assert model.score(*portraits(10, 4, seed=1)) == 1
+def test_the_automatic_threshold_turns_strangers_away_also_after_enrolling():
+    (X, y), (queries, _) = portraits(30, 8), portraits(30, 8, seed=1)
+    model = TensorFaces(threshold="auto").fit(X[:24], y[:24])
+    for known in (24, 160):
+        assert model.score(queries[:known], y[:known]) > 0.6
+        assert np.mean(model.predict(queries[160:]) == "unknown") > 0.95
+        model.enroll(X[24:160], y[24:160])
+    with pytest.raises(ValueError, match="before a fit"):
+        TensorFaces().fit(X, y).set_params(threshold="auto").predict(queries)
+
+
+def test_a_failed_fit_leaves_no_model():
+    X, y = portraits()
+    for model in (TensorFaces(3).fit(X, y), tprod.estimators.TensorPCA(3).fit(X)):
+        with pytest.raises(ValueError, match="n_components"):
+            model.set_params(n_components=0).fit(X + 5, y)
+        with pytest.raises(NotFittedError):
+            check_is_fitted(model)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +150,7 @@ def test_splits():
             lambda X, y: TensorFaces(threshold=1, unknown_label="p0").fit(X, y).predict(X),
             "one of the people",
         ),
-        (lambda X, y: TensorFaces(threshold="auto").fit(X[:3], y[:3]).predict(X), "two people"),
+        (lambda X, y: TensorFaces(threshold="auto").fit(X[:1], y[:1]).predict(X), "at least two"),
         (lambda X, y: TensorFaces().fit(X, y).enroll(X[:1], 7), "Mix of label"),
         (lambda X, y: TensorFaces().fit(X, y[1:]), "inconsistent"),
     ],
@@ -163,6 +176,7 @@ def album(tmp_path, monkeypatch):
             image.save(path.with_suffix(".pgm"))
     image.save("album/all/cover.png")
     Path("album/all/p1/Thumbs.db").write_text("junk")
+    Path("album/all/p1/empty.jpg").touch()
 
 
 def test_a_users_album_loads_from_a_folder_or_an_archive(album):
@@ -170,10 +184,11 @@ def test_a_users_album_loads_from_a_folder_or_an_archive(album):
         photos = tprod.datasets.load_faces(source)
         assert photos.people.tolist() == np.repeat(["$[b]é", "p1", "p2", "p3"], 5).tolist()
         assert_close(photos.images, portraits(4, 5)[0], 0.06)
-        assert [
-            word in note
-            for word, note in zip(["Thumbs", "cover", "24×20"], photos.notes, strict=True)
-        ] == [True] * 3
+        for word, note in zip(["Thumbs", "empty", "cover", "24×20"], photos.notes, strict=True):
+            assert word in note
+    shutil.copytree("album/all", "split/train")
+    shutil.copytree("album/all", "split/test")
+    assert "deeper folders" in " ".join(tprod.datasets.load_faces("split").notes)
 
 
 def test_commands(album, capsys):

@@ -56,3 +56,13 @@ def test_default_recognition(data_folder, path, train, choice, least):
         assert model.illumination_ == choice
         scores.append(model.score(images[unseen], people[unseen]))
     assert np.mean(scores) >= least
+
+
+@pytest.mark.parametrize("path", ["yaleb/CroppedYale.tar.xz", "orl/orl_faces.tar.xz"])
+def test_the_automatic_threshold_stops_most_strangers(data_folder, path):
+    images, people, _, _ = load_faces(data_folder / path)
+    is_stranger = np.isin(people, np.unique(people)[::4])
+    known = tprod.estimators.split_per_person(people, 5)[0]
+    known = known[~is_stranger[known]]
+    model = tprod.estimators.TensorFaces(threshold="auto").fit(images[known], people[known])
+    assert np.mean(model.predict(images[is_stranger]) == "unknown") > 0.8

@@ -58,8 +58,9 @@ def test_on_a_table_it_is_pca():
     assert_close(np.abs(ours.transform(table)), np.abs(theirs.transform(table)), 1e-11)
     assert_close(ours.explained_variance_, theirs.explained_variance_, 1e-12)
     assert_close(ours.explained_variance_ratio_, theirs.explained_variance_ratio_, 1e-12)
-    folded = TensorPCA(4, image_shape=(9, 6)).fit_transform(table)
-    assert np.array_equal(folded, TensorPCA(4).fit_transform(IMAGES))
+    folded = TensorPCA(9, image_shape=(9, 6)).fit(table)
+    assert np.array_equal(folded.transform(table), TensorPCA(9).fit(IMAGES).transform(IMAGES))
+    assert_close(folded.inverse_transform(folded.transform(table)), table, 1e-12)
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,9 @@ def test_ranking_over_all_faces_is_tcam():
     scores = (U * s[:, None]).transpose(1, 0, 2).reshape(30, -1)[:, np.argsort(-s.ravel())[:8]]
     features = TensorPCA(8, ranking="faces", tube_transform="dct").fit_transform(IMAGES)
     assert_close(np.abs(features), np.abs(scores), 1e-11)
+    pca = TensorPCA(8, ranking="faces").fit(IMAGES)
+    by_loadings = np.tensordot(UNSEEN - pca.mean_, pca.components_, ([1, 2], [1, 2]))
+    assert_close(pca.transform(UNSEEN), by_loadings, 1e-12)
 
 
 @pytest.mark.parametrize("options", VARIANTS)

@@ -41,6 +41,8 @@ def compress(
     with progress(f"Reading {source}"):
         loaded = io.read(source, key)
     print_notes(loaded.notes)
+    if plot is not None and loaded.array.ndim < 2:
+        raise ValueError(f"{source} has fewer than two axes, so there is no picture to --plot")
     with progress("Compressing") as advance:
         start = time.perf_counter()
         described = tprod.compress(

@@ -53,13 +53,16 @@ def fit(
 ) -> None:
     """Learn the people in a folder."""
     from tprod.io.atomic import check_destination
+    from tprod.io.loaded import abridge
 
     options.check_outputs(folder, output, plot)
     check_destination(output)
     photos = _load(folder)
     with progress("Fitting"):
         model = _new_model(components, illumination, transform, randomized, seed)
-        model.fit(photos.images, photos.people).save(output)
+        # The automatic threshold is found now, and used only if `identify` asks for it.
+        model.set_params(threshold="auto").fit(photos.images, photos.people)
+        model.set_params(threshold=None).save(output)
         if plot is not None:
             tprod.plots.save_figure(tprod.plots.basis_figure(model, photos.images), plot)
 
@@ -85,6 +88,7 @@ def fit(
                 "Photos",
                 f"{len(photos.names)} of {len(model.classes_)} people, {by(model.sample_shape_)}",
             ],
+            ["People", abridge(model.classes_.tolist(), 8)],
             ["Components", str(model.pca_.n_components_)],
             ["Illumination", chosen],
             ["Leave-one-out", scores or "needs two photos of someone"],
@@ -110,6 +114,8 @@ def identify(
     model, photos = _load_for(model_file, paths)
     if threshold is not None:
         model.threshold = options.number_or_word(threshold)  # type: ignore[assignment]
+    if "unknown" in model.classes_.tolist():
+        model.unknown_label = "(nobody known)"
     with progress("Matching"):
         matches = model.match(photos.images, top)
         verdicts = model.decide(matches).tolist()

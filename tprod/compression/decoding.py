@@ -57,7 +57,12 @@ def load(
     if not isinstance(axis, int):
         return Loaded(array, axes, metadata=described.metadata)
     names = (*axes[:axis], *axes[axis + 1 :])
-    return Loaded(array.squeeze(axis), names, [f"took index {index} along {axes[axis]}"])
+    # Only a time point of a volume still fits its header.
+    kept = described.metadata if "nifti" in described.metadata and axis >= 3 else {}
+    note = f"took index {index} along {axes[axis]}"
+    if not kept and described.metadata.keys() & {"nifti", "envi"}:
+        note += ", without the header, which describes the whole array"
+    return Loaded(array.squeeze(axis), names, [note], kept)
 
 
 def _locate(

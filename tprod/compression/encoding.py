@@ -43,7 +43,8 @@ def compress(
     """Write `data` to `path`, so that what `decompress` returns is within `error` of it.
 
     The error is ‖data − result‖ / ‖data‖ in the Frobenius norm, and is measured on the result in
-    the data's own dtype. Single entries have no bound. An error of 0 stores the data exactly.
+    the data's own dtype. Single entries have no bound. An error of 0 stores the data exactly,
+    and is the only one that takes NaN or infinity.
 
     Args:
         data: An array of any shape, or what `tprod.io.read` returned, whose axis names and
@@ -57,15 +58,18 @@ def compress(
     _check(array, error, transform, tube_axis)
     check_destination(Path(path))
     planar = as_planar(array)
-    exponent = _exponent(array, planar)
+    is_lossy = error >= _LEAST_LOSSY_ERROR
+    exponent = _exponent(array, planar) if is_lossy else 0
 
     def energies_of(layout: Layout) -> Array:
+        if not is_lossy:  # No norm is needed, so NaN can be stored too.
+            return np.zeros(layout.count_tiles(planar.shape))
         return np.array(
             [_squared_distance(planar[x], exponent) for x in layout.regions(planar.shape)]
         )
 
     energy = energies_of(Layout.for_shape(planar.shape, 0, 1, "dct")).sum()
-    allowed = _SAFETY * error**2 * energy if error >= _LEAST_LOSSY_ERROR else 0.0
+    allowed = _SAFETY * error**2 * energy
     tube_axis = None if tube_axis is None else tube_axis % array.ndim
     layout = choose_layout(planar, exponent, allowed / planar.size, transform, tube_axis)
     regions = list(layout.regions(planar.shape))

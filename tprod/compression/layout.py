@@ -17,6 +17,8 @@ MOST_TILE_ENTRIES = 2**24
 MOST_TUBE_ENTRIES = 1024
 """Bounds M. With the limit on a face's shorter side, it keeps the time per entry bounded."""
 _MOST_SHORT_SIDE = 1024
+# Quantising a face takes several copies of it.
+_MOST_FACE_ENTRIES = 2**21
 
 Region = tuple[slice, ...]
 
@@ -54,7 +56,7 @@ class Layout:
         tubes = [axis for axis in range(len(shape)) if axis not in (rows, columns)]
         tile = shrink(shape, tubes, MOST_TUBE_ENTRIES)
         tile = shrink(tile, [min(rows, columns, key=tile.__getitem__)], _MOST_SHORT_SIDE)
-        room = MOST_TILE_ENTRIES // math.prod(tile[axis] for axis in tubes)
+        room = min(_MOST_FACE_ENTRIES, MOST_TILE_ENTRIES // math.prod(tile[axis] for axis in tubes))
         return cls(rows, columns, transform, shrink(tile, [rows, columns], room))
 
     @property

@@ -51,6 +51,11 @@ def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None
         )
     images, notes = _to_one_size(kept, size)
     people = np.array([parts[name][0] for name in kept])
+    if deeper := [name for name in kept if len(parts[name]) > 1]:
+        notes.append(
+            f"{len(deeper)} photos lie in deeper folders, so {deeper[0]} counts as "
+            f"{parts[deeper[0]][0]}; if that is no person, name the folder that holds the people"
+        )
     return Photos(images, people, list(kept), folders.describe_left_out(left_out) + notes)
 
 
@@ -81,7 +86,7 @@ def _decode(path: Path) -> tuple[dict[str, Array], dict[str, list[str]]]:
     with naming_the_file(path):
         if not (path.is_dir() or path.name.lower().endswith(folders.ARCHIVE_SUFFIXES)):
             raise ValueError("it is not a folder or an archive")
-        return folders.decode_images(path, _small_and_grey)
+        return folders.decode_images(path, _small_and_grey, skip_damaged=True)
 
 
 def _small_and_grey(image: Array) -> Array:

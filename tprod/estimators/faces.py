@@ -20,9 +20,6 @@ from tprod.estimators.saving import SavableEstimator
 from tprod.faces.threads import for_each, split
 from tprod.transforms import TransformLike
 
-STRANGERS_ACCEPTED = 0.05
-"""The share of strangers that the automatic threshold lets pass, as the training images show it."""
-
 # Queries' features are held this many at a time.
 _MOST_FEATURES = 2**23
 
@@ -32,7 +29,6 @@ class _Candidate(NamedTuple):
     pca: TensorPCA
     features: Array
     accuracy: float
-    threshold: float
 
 
 class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
@@ -47,8 +43,9 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         illumination: "normalize" applies `normalize_illumination`, which is decisive under harsh
             lighting and harmful under changing pose. None is the plain method. "auto" takes the one
             that recognises more training images by leave-one-out, and None on a tie.
-        threshold: The distance beyond which `predict` says `unknown_label`. "auto" is
-            `suggested_threshold_`, and None always names someone.
+        threshold: The distance beyond which `predict` says `unknown_label`. "auto" finds
+            `threshold_` from a second fit that holds out some people and images. None always
+            names someone.
         unknown_label: By default "unknown" among names and -1 among numbers.
         solver, oversampling, power_iterations, tube_transform, image_shape, random_state: As for
             `TensorPCA`.
@@ -57,14 +54,13 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         pca_: The fitted `TensorPCA`.
         illumination_: What was chosen.
         leave_one_out_: The accuracy of each choice that was tried, NaN if nobody has two images.
-        suggested_threshold_: The distance within which 5% of the training images have someone else.
 
     Reference: Hao, Kilmer, Braman and Hoover, "Facial recognition using tensor-tensor
     decompositions", 2013.
     """
 
     _saved = (
-        *("n_features_in_", "sample_shape_", "classes_", "illumination_", "suggested_threshold_"),
+        *("n_features_in_", "sample_shape_", "classes_", "illumination_", "_held_out"),
         *("_features", "_people"),
     )
 
@@ -96,6 +92,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        self._forget("pca_")
         X = as_samples(self, X, reset=True)
         classes, people = np.unique(self._check_labels(X, y), return_inverse=True)
         if self.illumination not in ("auto", "normalize", None):
@@ -110,10 +107,44 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
             choices = [None]
         tried = [self._try(choice, X, people) for choice in choices]
         best = max(tried, key=lambda candidate: candidate.accuracy)
-        self.illumination_, self.pca_, self._features, _, self.suggested_threshold_ = best
+        self.illumination_, self.pca_, self._features, _ = best
         self.leave_one_out_ = {candidate.illumination: candidate.accuracy for candidate in tried}
         self.classes_, self._people = classes, people
+        self._held_out = self._hold_out(X, people) if self.threshold == "auto" else None
         return self
+
+    def _hold_out(self, X: Array, people: Array) -> Array:
+        """Distances as new images will have them, since a basis makes too much of what it has seen.
+
+        Every fourth person plays a stranger, and every fourth image of the others a new photo.
+        """
+        is_stranger = people % 4 == 1
+        is_held = is_stranger.copy()
+        is_held[np.argsort(people, kind="stable")[1::4]] = True
+        if not is_held.any():
+            return np.empty((2, 0))
+        rest = self._try(self.illumination_, X[~is_held], people[~is_held])
+        queries = rest.pca.transform(_prepare(X[is_held], self.illumination_))
+        distances = Gallery(rest.features, people[~is_held]).own_and_other(queries, people[is_held])
+        distances[1, ~is_stranger[is_held]] = np.inf
+        return distances
+
+    @property
+    def threshold_(self) -> float:
+        """The distance in force.
+
+        For "auto" it lets 5% of the held-out strangers in, but no more than 90% of the held-out
+        photos of known people.
+        """
+        self._check_threshold()
+        if self.threshold != "auto":
+            return math.inf if self.threshold is None else self.threshold
+        if self._held_out is None or not self._held_out.size:
+            raise ValueError("threshold='auto' must be set before a fit on at least two images")
+        # A few people say little of how near a stranger can come, so their own spread caps it.
+        own, other = (row[np.isfinite(row) & (row > 0)] for row in self._held_out)
+        limits = [np.quantile(row, share) for row, share in ((own, 0.9), (other, 0.05)) if row.size]
+        return float(min(limits, default=0))
 
     def _try(self, illumination: str | None, X: Array, people: Array) -> _Candidate:
         images = _prepare(X, illumination)
@@ -131,8 +162,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         same, other = Gallery(features, people).leave_one_out()
         testable = np.isfinite(same)
         accuracy = float(np.mean(same[testable] < other[testable])) if testable.any() else math.nan
-        threshold = float(np.quantile(other, STRANGERS_ACCEPTED, method="lower"))
-        return _Candidate(illumination, pca, features, accuracy, threshold)
+        return _Candidate(illumination, pca, features, accuracy)
 
     def enroll(self, X: Any, y: Any) -> Self:
         """Add images, of new people or known ones, under the basis as it is.
@@ -146,6 +176,9 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         self._features = np.concatenate([self._features, self._project(X)])
         self._people = np.searchsorted(classes, np.concatenate([self.classes_[self._people], y]))
         self.classes_ = classes
+        if self._held_out is not None:
+            added = Gallery(self._features, self._people).leave_one_out(len(self._people) - len(X))
+            self._held_out = np.hstack([self._held_out, added])
         return self
 
     def match(self, X: Any, k: int = 3) -> Matches:
@@ -153,7 +186,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         k = min(require_count("k", k), len(self.classes_))
         X, gallery = as_samples(self, X, reset=False), Gallery(self._features, self._people)
-        batches = split(len(X), _MOST_FEATURES // self._features.shape[1])
+        batches = split(len(X), _MOST_FEATURES // max(1, self._features.shape[1]))
         found = [gallery.nearest(self._project(X[part]), k) for part in batches]
         people, distances, images = map(np.concatenate, zip(*found, strict=True))
         return Matches(self.classes_[people], distances, images)
@@ -163,13 +196,9 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
 
     def decide(self, matches: Matches) -> Array:
         """The best match of each query, or `unknown_label` where it is beyond the threshold."""
-        self._check_threshold()
         people, distances = matches.people[:, 0], matches.distances[:, 0]
         if self.threshold is None:
             return people
-        limit = self.suggested_threshold_ if self.threshold == "auto" else self.threshold
-        if self.threshold == "auto" and limit == math.inf:
-            raise ValueError("threshold='auto' needs training images of at least two people")
         are_names = isinstance(self.classes_[0], str)
         unknown = (
             ("unknown" if are_names else -1) if self.unknown_label is None else self.unknown_label
@@ -178,7 +207,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
             raise ValueError(f"{unknown!r} is one of the people; set another unknown_label")
         # NumPy would otherwise turn numbers into text, or wrap -1 around.
         mixed = people.astype(object if isinstance(unknown, str) != are_names else people.dtype)
-        return np.where(distances <= limit, mixed, np.array(unknown))
+        return np.where(distances <= self.threshold_, mixed, np.array(unknown))
 
     def preprocess(self, X: Any) -> Array:
         """The images as the tensor PCA sees them."""

@@ -59,17 +59,13 @@ def _difference_of_gaussians(planes: Array) -> Array:
 @functools.lru_cache(maxsize=8)
 def _blurs(length: int, dtype: np.dtype) -> list[tuple[slice, slice, Array]]:
     """Both blurs as blocks along the diagonals of their matrices, which is faster than a filter."""
-    identity = np.eye(length, dtype=dtype)
-    matrices = np.stack(
-        [
-            scipy.ndimage.gaussian_filter1d(identity, s, axis=0)
-            for s in (_INNER_PIXELS, _OUTER_PIXELS)
-        ]
-    )
-    blocks = []
+    blocks, reach = [], round(4 * _OUTER_PIXELS)
     for start in range(0, length, 32):
-        outputs = slice(start, start + 32)
-        used = np.flatnonzero(matrices[:, outputs].any(axis=(0, 1)))
-        inputs = slice(used[0], used[-1] + 1)
-        blocks.append((outputs, inputs, matrices[:, outputs, inputs].copy()))
+        first, last = max(0, start - reach), min(length, start + 32 + reach)
+        window = np.eye(last - first, dtype=dtype)
+        weights = [
+            scipy.ndimage.gaussian_filter1d(window, sigma, axis=0)[start - first :][:32]
+            for sigma in (_INNER_PIXELS, _OUTER_PIXELS)
+        ]
+        blocks.append((slice(start, start + 32), slice(first, last), np.stack(weights)))
     return blocks

@@ -57,27 +57,28 @@ class Gallery:
         )
         return Matches(self.people[images], distances, images)
 
-    def leave_one_out(self) -> tuple[Array, Array]:
-        """Gallery images' distances to the nearest other one of their own person, and of another.
+    def own_and_other(self, queries: Array, people: Array, places: Array | None = None) -> Array:
+        """(2, queries): the distance to the nearest image of the query's person, and of another.
 
-        They are infinite where there is none. A large gallery is sampled.
+        It is infinite where there is none. Queries that are in the gallery give their `places`.
         """
-        count = len(self.features)
-        tried = np.linspace(0, count - 1, min(count, _MOST_TRIAL_QUERIES)).astype(int)
 
         def run(part: slice) -> Array:
-            own = tried[part]
-            queries, rows = self.features[own], np.arange(len(own))
-            scores, is_same = self._scores(queries), self.people[own, None] == self.people
-            scores[rows, own] = np.inf
-            distances = []
-            for allowed in (is_same, ~is_same):
+            scores, is_own = self._scores(queries[part]), people[part, None] == self.people
+            rows, distances = np.arange(len(scores)), []
+            if places is not None:
+                scores[rows, places[part]] = np.inf
+            for allowed in (is_own, ~is_own):
                 masked = np.where(allowed, scores, np.inf)
                 best = masked.argmin(axis=1)
-                distances.append(
-                    np.where(masked[rows, best] < np.inf, self._distances(queries, best), np.inf)
-                )
+                exists = masked[rows, best] < np.inf
+                distances.append(np.where(exists, self._distances(queries[part], best), np.inf))
             return np.array(distances)
 
-        same, other = np.concatenate(for_each(run, self._chunks(len(tried))), axis=1)
-        return same, other
+        return np.concatenate(for_each(run, self._chunks(len(queries))), axis=1)
+
+    def leave_one_out(self, start: int = 0) -> Array:
+        """`own_and_other` for the gallery's images from `start` on, or a sample of many."""
+        count = len(self.features)
+        tried = np.linspace(start, count - 1, min(count - start, _MOST_TRIAL_QUERIES)).astype(int)
+        return self.own_and_other(self.features[tried], self.people[tried], tried)

@@ -45,7 +45,8 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     Attributes:
         mean_: The mean sample.
-        components_: The basis images, (n_components_, height, width[, channel]).
+        components_: The basis images, (n_components_, height, width[, channel]). Where components
+            are ranked over all faces, each is the loading of one feature.
         explained_variance_, explained_variance_ratio_: Of each basis image, or of each feature
             where components are ranked over all faces. M must be a multiple of a unitary matrix.
 
@@ -60,8 +61,10 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     _saved = (
         *("n_features_in_", "sample_shape_", "n_samples_seen_", "mean_", "tube_transform_"),
-        *("_basis", "_values", "_ranks", "_size", "_rest", "_summary"),
+        *("_basis", "_values", "_ranks", "_size", "_rest", "_summary", "_is_table"),
     )
+
+    _is_table: bool
 
     def __init__(
         self,
@@ -93,6 +96,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         return self
 
     def _fit(self, X: Any) -> MTensor:
+        self._forget("_basis")
         slices, self.mean_ = self._centred_slices(
             as_samples(self, X, reset=True), self.tube_transform
         )
@@ -131,7 +135,8 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         return self
 
     def _centred_slices(self, X: Array, transform: TransformLike) -> tuple[MTensor, Array]:
-        if "hosvd" in str(transform).lower():
+        names = transform if isinstance(transform, tuple | list) else [transform]
+        if any(isinstance(name, str) and name.lower() == "hosvd" for name in names):
             transform = MTensor((X - X.mean(axis=0)).swapaxes(0, 1), transform).transform
         slices = MTensor(X.swapaxes(0, 1), transform)
         if slices.domain.dtype.kind == "c":
@@ -227,14 +232,24 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         X = check_array(X, allow_nd=True, dtype=[np.float64, np.float32])
         if X[0].size != self._n_features_out:
             raise ValueError(f"X has {X[0].size} coefficients a sample, not {self._n_features_out}")
+        samples = self._combine(X)
+        samples += self.mean_
+        return samples.reshape(len(X), -1) if self._is_table else samples
+
+    def _combine(self, X: Array) -> Array:
         domain, pooled = self._domain(X.dtype), self._pooled()
         if pooled is None:
             faces = domain.to_faces(X.reshape(len(X), -1, *domain.tubes))
         else:
             faces = pooled.to_faces(X).astype(domain.face_dtype, copy=False)
-        samples = multiply_into_tensor(domain, faces, self._basis.astype(domain.face_dtype))
-        samples += self.mean_
-        return samples
+        return multiply_into_tensor(domain, faces, self._basis.astype(domain.face_dtype))
+
+    def basis_images(self, count: int) -> Array:
+        """The first `count` of `components_`, without making the others."""
+        if self._ranks is None:
+            return self._domain().to_tensor(self._basis[:, :count])
+        features = self._n_features_out
+        return self._combine(np.eye(min(count, features), features, dtype=self.mean_.dtype))
 
     @property
     def n_components_(self) -> int:
@@ -242,7 +257,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     @property
     def components_(self) -> Array:
-        return self._domain().to_tensor(self._basis)
+        return self.basis_images(self.n_components_)
 
     @property
     def explained_variance_ratio_(self) -> Array:

@@ -32,6 +32,7 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
         raise ValueError(f"X has the shape of one sample, {shape}; pass [X] or X[None]")
     X = validate_data(estimator, X, reset=reset, ensure_all_finite=False)
     if reset:
+        estimator._is_table = len(shape) == 2
         estimator.sample_shape_ = tuple(estimator.image_shape or shape[1:])
         if math.prod(estimator.sample_shape_) != X.shape[1]:
             raise ValueError(

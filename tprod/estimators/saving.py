@@ -37,6 +37,11 @@ class SavableEstimator(BaseEstimator):  # type: ignore[misc]
         with models.loading_state(path, cls.__name__, _rebuild) as state:
             return cls._from_state(state)
 
+    def _forget(self, name: str) -> None:
+        """Become unfitted, so that a fit that fails does not leave half of a model."""
+        if hasattr(self, name):
+            delattr(self, name)
+
     def _state(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
         if isinstance(parameters["random_state"], np.random.RandomState | np.random.Generator):

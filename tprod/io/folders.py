@@ -39,11 +39,11 @@ def read_images(path: Path) -> Loaded:
 
 
 def decode_images(
-    path: Path, prepare: Callable[[Array], Array] = np.asarray
+    path: Path, prepare: Callable[[Array], Array] = np.asarray, skip_damaged: bool = False
 ) -> tuple[dict[str, Array], dict[str, list[str]]]:
     """The images by name, and the names of the other files by the reason to leave them out."""
     found: dict[str, Array] = {}
-    others, entries = [], 0
+    others, damaged, entries = [], [], 0
     for name, size, read in _files(path):
         if any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts):
             continue
@@ -58,11 +58,17 @@ def decode_images(
                 raise ValueError("it holds several frames or planes; read that file on its own")
             found[name] = prepare(image.array)
         except Exception as error:
-            raise ValueError(f"{name}: {error}") from error
+            if not skip_damaged:
+                raise ValueError(f"{name}: {error}") from error
+            damaged.append(name)
+            continue
         entries += found[name].size
         check_size((entries,))
     ordered = {name: found[name] for name in sorted(found, key=_natural_order)}
-    return ordered, {"not named as images": sorted(others, key=_natural_order)}
+    return ordered, {
+        "not named as images": sorted(others, key=_natural_order),
+        "not readable as one image": damaged,
+    }
 
 
 def describe_left_out(left_out: dict[str, list[str]]) -> list[str]:

@@ -29,11 +29,18 @@ def read_video(path: Path) -> Loaded:
         for frame in container.decode(stream):
             is_deep = frame.format.components[0].bits > 8
             pixels = frame.to_ndarray(format="rgb48le" if is_deep else "rgb24")
+            is_grey = (pixels[..., 1:] == pixels[..., :1]).all()
+            pixels = pixels[..., :1].copy() if is_grey else pixels
             frames.append(np.rot90(pixels, round(frame.rotation / 90)))
             check_size((len(frames), *pixels.shape))
     if not frames:
         raise ValueError("it has no frames")
-    if all((pixels[..., 1:] == pixels[..., :1]).all() for pixels in frames):
-        frames = [pixels[..., 0] for pixels in frames]
-    array = np.stack(frames)
+    if len({pixels.shape[:2] for pixels in frames}) > 1:
+        raise ValueError("its frames change size")
+    channels = max(pixels.shape[2] for pixels in frames)
+    array = np.empty((len(frames), *frames[0].shape[:2], channels), frames[0].dtype)
+    while frames:  # Each frame is freed as it is copied.
+        array[len(frames) - 1] = frames[-1]
+        frames.pop()
+    array = array[..., 0] if channels == 1 else array
     return Loaded(array, ("frame", "height", "width", "channel")[: array.ndim])

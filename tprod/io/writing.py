@@ -62,6 +62,8 @@ def _write_named(path: Path, arrays: Mapping[str, Any]) -> None:
         elif suffix == ".mat":
             import scipy.io
 
+            if any(getattr(array, "dtype", None) == np.float16 for array in arrays.values()):
+                raise ValueError("MATLAB has no float16")
             scipy.io.savemat(file, dict(arrays))
         else:
             import h5py

@@ -22,8 +22,8 @@ def basis_figure(model: "TensorFaces", images: Array) -> Figure:
     """The mean and the first basis images, and some of `images` above their reconstructions."""
     shown = images[np.linspace(0, len(images) - 1, min(len(images), _MOST_COLUMNS)).astype(int)]
     # A basis image is a filter centred on its first column, so it is drawn with that in the middle.
-    basis = model.pca_.components_[: _MOST_COLUMNS - 1]
-    if isinstance(model.pca_.tube_transform_, Fourier):
+    basis = model.pca_.basis_images(_MOST_COLUMNS - 1)
+    if model.energy is None and isinstance(model.pca_.tube_transform_, Fourier):
         basis = np.roll(basis, basis.shape[2] // 2, axis=2)
     rows = {
         "Basis": [(model.pca_.mean_, "mean"), *((x, str(i + 1)) for i, x in enumerate(basis))],
