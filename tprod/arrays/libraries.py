@@ -78,4 +78,5 @@ def fresh_copy(array: Array) -> Array:
     """`array` in row-major memory of its own."""
     if isinstance(array, np.ndarray):
         return array.copy()
-    return array.clone(memory_format=sys.modules["torch"].contiguous_format)
+    # torch copies a transposed matrix on one thread, but anything of more axes on all.
+    return array[None].clone(memory_format=sys.modules["torch"].contiguous_format).squeeze(0)

@@ -9,12 +9,14 @@ import numpy as np
 
 from tprod.arrays import Array, convert_like, host_view, is_complex, namespace
 from tprod.faces.primitives import Parts
-from tprod.faces.threads import Library, for_each, split, thread_count
+from tprod.faces.threads import Library, for_each, on_one_thread, split, thread_count
 
 Kernel = Callable[..., Parts]
 
-# Faces with fewer multiplications than this in all are done before a thread would have woken.
-_LITTLE_WORK = 2**17
+# Work is counted in multiplications. This little never wakes a thread, ours or BLAS's.
+_LITTLE_WORK = 2**16
+# This much takes about as long as the Python in one call of a kernel.
+_WORTH_A_CALL = 2**19
 # A chunk stays in the outer cache, and is long enough to hide the cost of the calls.
 _CHUNK_BYTES = 2**22
 
@@ -64,9 +66,13 @@ def _on_host(
     kernel: Kernel, stacks: Parts, real: Array | None, most: int | None, bound_by: Library
 ) -> Parts:
     count, rows, columns = stacks[0].shape
-    if count * rows * columns * max(8, min(rows, columns)) < _LITTLE_WORK:
-        # Complex LAPACK keeps a zero imaginary part zero, so real faces need no call of their own.
+    work = _work_per_face(stacks[0])
+    if count * work < _LITTLE_WORK:
         return kernel(stacks[0][:], *stacks[1:])
+    if work < _WORTH_A_CALL:
+        real = None  # Complex LAPACK keeps a zero imaginary part zero.
+    if count * work < 2 * _WORTH_A_CALL:
+        return on_one_thread(lambda: kernel(stacks[0][:], *stacks[1:]))
 
     threads = thread_count()
     length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))
@@ -89,6 +95,11 @@ def _on_host(
     return tuple(np.concatenate(piece) for piece in pieces)
 
 
+def _work_per_face(stack: Any) -> int:
+    _, rows, columns = stack.shape
+    return max(rows, 16) * max(columns, 16) * max(min(rows, columns), 8)
+
+
 def _chunks(count: int, real: Array | None, length: int, threads: int) -> list[slice]:
     """Slices of at most `length` faces, each all real or all complex."""
     changes = [] if real is None else (np.flatnonzero(real[1:] != real[:-1]) + 1).tolist()
@@ -100,7 +111,9 @@ def _chunks(count: int, real: Array | None, length: int, threads: int) -> list[s
 
 
 def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
-    if real is None:
+    if real is None or (
+        stacks[0].is_cpu and _work_per_face(stacks[0]) < _WORTH_A_CALL and stacks[0].requires_grad
+    ):
         return kernel(*stacks)
     xp = namespace(stacks[0])
     order = np.argsort(~real, kind="stable")
@@ -118,6 +131,6 @@ def map_groups(task: Callable[[Array], Parts], groups: list[Array], stack: Array
     length = min(_CHUNK_BYTES // stack[0].nbytes, -(-len(stack) // (2 * thread_count())))
     chunks = [group[part] for group in groups for part in split(len(group), length)]
     with np.errstate(all="ignore"):
-        if stack.size * min(stack.shape[1:]) < _LITTLE_WORK:
-            return [task(group) for group in groups]
+        if len(stack) * _work_per_face(stack) < 8 * _WORTH_A_CALL:
+            return on_one_thread(lambda: [task(group) for group in groups])
         return for_each(task, chunks, bound_by="scipy")

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tprod.arrays import Array, convert_like, host_view
+from tprod.arrays import Array, convert_like, host_view, is_torch
 from tprod.faces.threads import for_each, split, thread_count
 from tprod.transforms import blocks
-from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, three_real_products
+from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged, three_real_products
 from tprod.transforms.domain import Domain
+from tprod.transforms.fourier import Fourier
 
 # Fewer multiplications than this are done before a thread would have woken.
 _LITTLE_WORK = 2**22
@@ -22,7 +23,7 @@ def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
     """Transform, multiply the faces, transform back."""
     codec = _product_codec(domain)
     left_view, right_view = domain.on_host(left), domain.on_host(right)
-    if left_view is None or right_view is None:
+    if left_view is None or right_view is None or _suits_torch(domain, left, right):
         faces = blocks.to_faces(codec, left) @ blocks.to_faces(codec, right)
         return blocks.to_tensor(codec, faces, domain.tubes)
     right_faces = blocks.to_faces(codec, right_view)
@@ -34,6 +35,16 @@ def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
         domain.tubes,
     )
     return convert_like(product, left)
+
+
+def _suits_torch(domain: Domain, left: Array, right: Array) -> bool:
+    """While all fits in cache, torch's faster FFT counts for more than our blocking."""
+    return (
+        is_torch(left)
+        and isinstance(domain.codec, Staged)
+        and domain.transform == Fourier()
+        and left.nbytes + right.nbytes < 2**24
+    )
 
 
 @functools.lru_cache(maxsize=32)
