@@ -46,7 +46,9 @@ def tenth(A):
 
 def contenders(job, A, transform):
     side, length = min(A.shape[:2]), A.shape[2]
-    error = tprod.svd(A, tenth(A), transform).relative_error if job == "multirank" else None
+    error = None
+    if job == "multirank":  # Exactly the truncation's error would be a tie for rounding to settle.
+        error = 1.0001 * tprod.svd(A, tenth(A), transform).relative_error
     method, arguments = {
         "multirank": ("multirank", (A, error)),
         "truncated": ("svd", (A, tenth(A))),
@@ -80,7 +82,7 @@ def check_agreement(job, calls, dtype, distinct_faces):
     expected = outcome("numpy")
     for name in calls:
         allowed = 0.05 if "randomized" in job and name == "torch" else 200 * np.finfo(dtype).eps
-        # The error asked of t-SVDMII can fall on a tie, which one more triplet settles.
+        # In a large tensor, rounding can still move the cut by a triplet.
         allowed = 0.005 if job == "multirank" else allowed
         difference = np.linalg.norm(outcome(name) - expected) / np.linalg.norm(expected)
         if not difference < allowed:
