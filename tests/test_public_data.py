@@ -21,7 +21,7 @@ def test_yale_b_reads_as_it_is_distributed(yale):
 
 
 def test_four_people_at_rank_fifteen(yale):
-    """The lecture has 0.115 for 252 of these images, cropped narrower, and twice that for PCA."""
+    """0.115 is published for 252 of these images, cropped narrower, and twice that for PCA."""
     names = yale.metadata["names"]
     images = yale.array[[i for i, name in enumerate(names) if "Ambient" not in name][:256]]
     centred = images - images.mean(axis=0)

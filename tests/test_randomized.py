@@ -17,7 +17,7 @@ DECAYING = with_spectrum((70, 60, 6), 0.9 ** np.arange(60))
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)
-def test_it_is_the_lectures_algorithm(name):
+def test_it_is_the_published_algorithm(name):
     transform = TRANSFORMS[name](5)[0]
     A = tprod.MTensor(random((20, 16, 5)), transform)
     W = tprod.MTensor(tprod.gaussian_tensor(16, 3 + 4, 5, transform, seed=7), transform)
