@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array, as_array, as_tensor, convert_like, namespace, require_count
+from tprod.algebra.shapes import tube_lengths
+from tprod.arrays import Array, as_array, as_tensor, convert_like, namespace
 
 
 def unfold(A: Any) -> Array:
@@ -25,8 +26,8 @@ def fold(matrix: Any, tubes: int | tuple[int, ...]) -> Array:
            [1, 3, 5]])
     """
     matrix = as_array("matrix", matrix)
-    lengths = tuple(tubes) if isinstance(tubes, tuple | list) else (tubes,)
-    count = math.prod(require_count("tubes", length) for length in lengths)
+    lengths = tube_lengths(tubes)
+    count = math.prod(lengths)
     if matrix.ndim != 2 or matrix.shape[0] % count:
         raise ValueError(
             f"matrix has shape {tuple(matrix.shape)}; it must be a matrix whose rows divide into "

@@ -6,7 +6,7 @@ import numpy as np
 
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand, operands
-from tprod.algebra.shapes import require_chained
+from tprod.algebra.shapes import require_chained, tube_lengths
 from tprod.arrays import (
     Array,
     as_array,
@@ -113,8 +113,7 @@ def eye(
     array([[[1., 0., 0.]]])
     """
     size = require_count("size", size)
-    lengths = tuple(tubes) if isinstance(tubes, tuple | list) else (tubes,)
-    lengths = tuple(require_count("tubes", length) for length in lengths)
+    lengths = tube_lengths(tubes)
     if type(dtype).__module__ == "torch" or device is not None:
         import torch
 

@@ -1,6 +1,14 @@
 """Checks that the shapes of operands fit."""
 
+from tprod.arrays import require_count
+
 Shape = tuple[int, ...]
+
+
+def tube_lengths(tubes: int | Shape) -> Shape:
+    """A `tubes` argument, which is one length or one for each tube axis, as a shape."""
+    lengths = tubes if isinstance(tubes, tuple | list) else (tubes,)
+    return tuple(require_count("tubes", length) for length in lengths)
 
 
 def require_same_tubes(a: Shape, b: Shape) -> None:

@@ -64,7 +64,7 @@ def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, int]) 
     named: dict[str, Array] = {}
     notes = []
     for path in map(Path, paths):
-        if path.is_dir() or path.name.lower().endswith(folders.ARCHIVE_SUFFIXES):
+        if folders.is_folder_or_archive(path):
             found, left_out = _decode(path)
             named |= {str(path / name): image for name, image in found.items()}
             notes += folders.describe_left_out(left_out)
@@ -84,7 +84,7 @@ def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, int]) 
 
 def _decode(path: Path) -> tuple[dict[str, Array], dict[str, list[str]]]:
     with naming_the_file(path):
-        if not (path.is_dir() or path.name.lower().endswith(folders.ARCHIVE_SUFFIXES)):
+        if not folders.is_folder_or_archive(path):
             raise ValueError("it is not a folder or an archive")
         return folders.decode_images(path, _small_and_grey, skip_damaged=True)
 

@@ -123,9 +123,9 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         is_held[np.argsort(people, kind="stable")[1::4]] = True
         if not is_held.any():
             return np.empty((2, 0))
-        rest = self._try(self.illumination_, X[~is_held], people[~is_held])
-        queries = rest.pca.transform(_prepare(X[is_held], self.illumination_))
-        distances = Gallery(rest.features, people[~is_held]).own_and_other(queries, people[is_held])
+        pca, features = self._fit_basis(self.illumination_, X[~is_held])
+        queries = pca.transform(_prepare(X[is_held], self.illumination_))
+        distances = Gallery(features, people[~is_held]).own_and_other(queries, people[is_held])
         distances[1, ~is_stranger[is_held]] = np.inf
         return distances
 
@@ -146,7 +146,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         limits = [np.quantile(row, share) for row, share in ((own, 0.9), (other, 0.05)) if row.size]
         return float(min(limits, default=0))
 
-    def _try(self, illumination: str | None, X: Array, people: Array) -> _Candidate:
+    def _fit_basis(self, illumination: str | None, X: Array) -> tuple[TensorPCA, Array]:
         images = _prepare(X, illumination)
         count = min(require_count("n_components", self.n_components), *X.shape[:2])
         shared = (
@@ -158,7 +158,10 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
             "random_state",
         )
         pca = TensorPCA(count, **{x: getattr(self, x) for x in shared})
-        features = pca.set_output(transform="default").fit_transform(images)
+        return pca, pca.set_output(transform="default").fit_transform(images)
+
+    def _try(self, illumination: str | None, X: Array, people: Array) -> _Candidate:
+        pca, features = self._fit_basis(illumination, X)
         same, other = Gallery(features, people).leave_one_out()
         testable = np.isfinite(same)
         accuracy = float(np.mean(same[testable] < other[testable])) if testable.any() else math.nan

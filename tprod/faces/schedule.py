@@ -45,9 +45,9 @@ def map_faces(
 ) -> Parts:
     """`kernel(*stacks)`, for a kernel that treats faces independently and returns stacks.
 
-    `real` marks the faces of complex stacks that have no imaginary part: the kernel gets those as
-    real arrays, which is four times less work and keeps their factors real. `most_at_once`
-    limits how many faces the host works on at a time, and so the kernel's memory.
+    `real` marks the faces of complex stacks that have no imaginary part. Unless they are too small
+    to be worth a call of their own, the kernel gets those as real arrays, which is four times less
+    work. `most_at_once` limits how many faces the host works on at a time, and so its memory.
     `bound_by` says whose BLAS does most of the kernel's work, as in `for_each`.
     """
     first = stacks[0]

@@ -14,9 +14,13 @@ from tprod.arrays import Array
 from tprod.io import images
 from tprod.io.loaded import Loaded, abridge, check_size
 
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 # No single image comes near this, so a larger member is an archive that only claims a size.
 _MOST_BYTES = 2**31
+
+
+def is_folder_or_archive(path: Path) -> bool:
+    return path.is_dir() or path.name.lower().endswith(_ARCHIVE_SUFFIXES)
 
 
 def read_images(path: Path) -> Loaded:

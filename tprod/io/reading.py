@@ -68,7 +68,7 @@ def _read(path: Path, key: str | None) -> Loaded:
 
     if key is not None:
         raise ValueError("it holds only one array; leave the key out")
-    if path.is_dir() or name.endswith(folders.ARCHIVE_SUFFIXES):
+    if folders.is_folder_or_archive(path):
         return folders.read_images(path)
     if name.endswith(".npy"):
         return containers.read_npy(path)
