@@ -37,3 +37,8 @@ def data_folder():
     if not folder or not Path(folder).is_dir():
         pytest.skip("TPROD_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return request.param

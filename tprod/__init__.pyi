@@ -2,6 +2,7 @@ from . import compression as compression
 from . import datasets as datasets
 from . import estimators as estimators
 from . import io as io
+from . import nn as nn
 from . import plots as plots
 from . import transforms as transforms
 from .algebra.circulant import bcirc as bcirc

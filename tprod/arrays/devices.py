@@ -1,15 +1,15 @@
 """Moving data to a device that the user names."""
 
+from typing import Any
+
 import numpy as np
 
 from tprod.arrays.dtypes import working_dtype
 from tprod.arrays.libraries import Array
 
 
-def to_device(array: Array, device: str) -> Array:
-    """A NumPy `array` as it is for "cpu", and otherwise as a torch tensor on `device`."""
-    if device == "cpu":
-        return array
+def torch_device(device: Any) -> Any:
+    """The `torch.device` of this name, if it works."""
     try:
         import torch
     except ImportError:
@@ -17,8 +17,19 @@ def to_device(array: Array, device: str) -> Array:
             f'device {device} needs the extra "torch": pip install ".[torch]" in tprod\'s folder'
         ) from None
     try:
-        torch.zeros(1, device=device).item()
+        probe = torch.zeros(1, device=device)
+        probe.item()
     except Exception as error:  # torch raises a different kind for each missing backend.
         cause = str(error).strip().splitlines()[0].split(". ")[0]
         raise ValueError(f"device {device} is not available ({cause}); use cpu") from None
-    return torch.from_numpy(np.array(array, working_dtype(array), order="C")).to(device)
+    return probe.device
+
+
+def to_device(array: Array, device: str) -> Array:
+    """A NumPy `array` as it is for "cpu", and otherwise as a torch tensor on `device`."""
+    if device == "cpu":
+        return array
+    place = torch_device(device)
+    import torch
+
+    return torch.from_numpy(np.array(array, working_dtype(array), order="C")).to(place)

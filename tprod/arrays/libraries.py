@@ -30,9 +30,17 @@ def tracks_gradients(array: Array) -> bool:
     torch = sys.modules["torch"]
     if array.requires_grad and torch.is_grad_enabled():
         return True
-    return not torch.compiler.is_compiling() and (
-        torch._C._functorch.is_functorch_wrapped_tensor(array)
-        or torch.autograd.forward_ad.unpack_dual(array).tangent is not None
+    return not torch.compiler.is_compiling() and is_transformed(array)
+
+
+def is_transformed(tensor: Array) -> bool:
+    """Whether `torch.func`, forward-mode differentiation or a tracer is following `tensor`."""
+    torch = sys.modules["torch"]
+    return (
+        torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        or torch._C._functorch.is_legacy_batchedtensor(tensor)
+        or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+        or torch.jit.is_tracing()
     )
 
 
@@ -45,7 +53,6 @@ def host_view(array: Array) -> Array | None:
         not array.is_cpu
         or type(array) not in (torch.Tensor, torch.nn.Parameter)  # Subclasses watch operations.
         or torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
         or tracks_gradients(array)
     ):
         return None

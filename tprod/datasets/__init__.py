@@ -1,6 +1,16 @@
-"""Public data sets, and folders of faces."""
+"""Public data sets, and folders of images."""
 
 from tprod.datasets.bundled import indian_pines
+from tprod.datasets.classes import load_image_folder
+from tprod.datasets.labelled import ImageSet, load_images
 from tprod.datasets.photos import Photos, load_faces, load_photos
 
-__all__ = ["Photos", "indian_pines", "load_faces", "load_photos"]
+__all__ = [
+    "ImageSet",
+    "Photos",
+    "indian_pines",
+    "load_faces",
+    "load_image_folder",
+    "load_images",
+    "load_photos",
+]

@@ -1,4 +1,4 @@
-"""Photos of faces from folders and archives, as grey images of one size."""
+"""Photos from folders and archives, as images of one size."""
 
 import os
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, require_finite
+from tprod.arrays import Array, require_finite, round_to
 from tprod.io import folders, read
 from tprod.io.loaded import abridge
 from tprod.io.reading import naming_the_file
@@ -34,11 +34,8 @@ def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None
     Photos are cropped about their centre and scaled to `size` = (height, width), by default the
     commonest one. The notes say which files were left out or resized.
     """
-    found, left_out = _decode(Path(path))
-    parts = {name: PurePosixPath(name).parts[:-1] for name in found}
-    # Archives wrap the people's folders in one or more of their own.
-    while len({x[0] for x in parts.values() if x}) == 1 and any(len(x) > 1 for x in parts.values()):
-        parts = {name: inner[1:] for name, inner in parts.items()}
+    found, left_out = decode_folder(Path(path))
+    parts = without_wrappers({name: PurePosixPath(name).parts[:-1] for name in found})
     left_out["not in a person's folder"] = [name for name in found if not parts[name]]
     left_out["Yale B's shots without a flash"] = [
         name for name in found if parts[name] and name.lower().endswith("_ambient.pgm")
@@ -49,7 +46,7 @@ def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None
         raise ValueError(
             f"{path} has no photos in subfolders; give each person a folder of their own"
         )
-    images, notes = _to_one_size(kept, size)
+    images, notes = to_one_size(kept, size)
     people = np.array([parts[name][0] for name in kept])
     if deeper := [name for name in kept if len(parts[name]) > 1]:
         notes.append(
@@ -59,13 +56,19 @@ def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None
     return Photos(images, people, list(kept), folders.describe_left_out(left_out) + notes)
 
 
-def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, int]) -> Photos:
-    """Single photos, and all in any folders or archives, prepared as `load_faces` does."""
+def load_photos(
+    paths: Sequence[str | os.PathLike[str]], size: tuple[int, ...], longest: int = LONGEST_SIDE
+) -> Photos:
+    """Single photos, and all in any folders or archives, prepared as `load_faces` does.
+
+    A `size` of (height, width, 3) keeps their colour. They are first shrunk to `longest` pixels.
+    """
+    colour = len(size) == 3
     named: dict[str, Array] = {}
     notes = []
     for path in map(Path, paths):
         if folders.is_folder_or_archive(path):
-            found, left_out = _decode(path)
+            found, left_out = decode_folder(path, longest, colour)
             named |= {str(path / name): image for name, image in found.items()}
             notes += folders.describe_left_out(left_out)
         else:
@@ -73,43 +76,70 @@ def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, int]) 
             if loaded.axes not in (("height", "width"), ("height", "width", "channel")):
                 raise ValueError(f"{path} is not a single photo")
             with naming_the_file(path):
-                named[str(path)] = _small_and_grey(loaded.array)
+                named[str(path)] = _shrunk(loaded.array, longest, colour)
     if not named:
         raise ValueError(f"there are no photos in {abridge([str(path) for path in paths])}")
-    images, resized = _to_one_size(named, size)
+    images, resized = to_one_size(named, size)
     return Photos(
         images, np.array([Path(x).parent.name for x in named]), list(named), notes + resized
     )
 
 
-def _decode(path: Path) -> tuple[dict[str, Array], dict[str, list[str]]]:
+def without_wrappers(places: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Each file's folders, less those that an archive wraps around all of them."""
+    while len({x[0] for x in places.values() if x}) == 1 and any(
+        len(x) > 1 for x in places.values()
+    ):
+        places = {name: inner[1:] for name, inner in places.items()}
+    return places
+
+
+def decode_folder(
+    path: Path, longest: int = LONGEST_SIDE, colour: bool = False
+) -> tuple[dict[str, Array], dict[str, list[str]]]:
     with naming_the_file(path):
         if not folders.is_folder_or_archive(path):
             raise ValueError("it is not a folder or an archive")
-        return folders.decode_images(path, _small_and_grey, skip_damaged=True)
+        return folders.decode_images(path, lambda x: _shrunk(x, longest, colour), skip_damaged=True)
 
 
-def _small_and_grey(image: Array) -> Array:
+def as_bytes(images: Array) -> Array:
+    return round_to(images, np.dtype(np.uint8))
+
+
+def _shrunk(image: Array, longest: int, colour: bool) -> Array:
     is_fraction = image.dtype.kind == "b" or (image.dtype.kind == "f" and image.max() <= 1)
     white = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1 if is_fraction else 255
     channels = np.atleast_3d(image)
-    grey = channels[..., :3] @ _LUMA if channels.shape[2] > 2 else channels[..., 0]
-    grey = grey.astype(np.float32) * np.float32(255 / white)
-    require_finite("the photo", grey)
-    height, width = (max(1, round(n * min(1, LONGEST_SIDE / max(grey.shape)))) for n in grey.shape)
-    return _fitted(grey, (height, width))
+    if channels.shape[2] > 2:
+        image = channels[..., :3] if colour else channels[..., :3] @ _LUMA
+    else:
+        image = channels[..., 0]
+    image = image.astype(np.float32) * np.float32(255 / white)
+    require_finite("the photo", image)
+    plane = image.shape[:2]
+    return _fitted(image, tuple(max(1, round(n * min(1, longest / max(plane)))) for n in plane))
 
 
-def _fitted(image: Array, size: tuple[int, int]) -> Array:
-    if image.shape == size:
+def _fitted(image: Array, size: tuple[int, ...]) -> Array:
+    if image.ndim == 3 and image.shape[:2] != size[:2]:
+        return np.stack([_fitted(plane, size) for plane in np.moveaxis(image, 2, 0)], axis=2)
+    if image.shape[:2] == size[:2]:
         return image
     from PIL import Image, ImageOps
 
-    return np.asarray(ImageOps.fit(Image.fromarray(image), size[::-1], Image.Resampling.BILINEAR))
+    fitted = ImageOps.fit(Image.fromarray(image), (size[1], size[0]), Image.Resampling.BILINEAR)
+    return np.asarray(fitted)
 
 
-def _to_one_size(named: dict[str, Array], size: tuple[int, int] | None) -> tuple[Array, list[str]]:
-    size = size or Counter(image.shape for image in named.values()).most_common(1)[0][0]
-    others = [name for name, image in named.items() if image.shape != size]
+def to_one_size(named: dict[str, Array], size: tuple[int, ...] | None) -> tuple[Array, list[str]]:
+    """Without `size`, the commonest one, in colour if any photo is."""
+    if size is None:
+        size = Counter(image.shape[:2] for image in named.values()).most_common(1)[0][0]
+        size += (3,) * any(image.ndim == 3 for image in named.values())
+    others = [name for name, image in named.items() if image.shape[:2] != size[:2]]
     note = f"cropped and scaled {len(others)} to {size[0]}×{size[1]}: {abridge(others)}"
-    return np.stack([_fitted(image, size) for image in named.values()]), [note] * bool(others)
+    stack = np.empty((len(named), *size), np.float32)
+    for target, image in zip(stack, named.values(), strict=True):
+        np.atleast_3d(target)[:] = np.atleast_3d(_fitted(image, size))
+    return stack, [note] * bool(others)

@@ -1,6 +1,5 @@
 """Saving fitted estimators."""
 
-import dataclasses
 import os
 from typing import Any, ClassVar, Self
 
@@ -8,17 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from tprod import transforms
 from tprod.io import models
-from tprod.transforms.hosvd import Completed
-
-_TRANSFORMS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        *(transforms.Fourier, transforms.Cosine, transforms.Haar, transforms.Identity),
-        *(transforms.Banded, transforms.Matrix, Completed),
-    )
-}
+from tprod.transforms.saving import describe, rebuild
 
 
 class SavableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -29,12 +19,12 @@ class SavableEstimator(BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a versioned, checksummed file that holds no code."""
         check_is_fitted(self)
-        models.save_state(path, type(self).__name__, self._state(), _describe)
+        models.save_state(path, type(self).__name__, self._state(), describe)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a model that `save` wrote."""
-        with models.loading_state(path, cls.__name__, _rebuild) as state:
+        with models.loading_state(path, cls.__name__, rebuild) as state:
             return cls._from_state(state)
 
     def _forget(self, name: str) -> None:
@@ -59,22 +49,3 @@ class SavableEstimator(BaseEstimator):  # type: ignore[misc]
         if "feature_names" in state:
             model.feature_names_in_ = np.array(state["feature_names"], object)
         return model
-
-
-def _describe(value: Any) -> dict[str, Any]:
-    if _TRANSFORMS.get(type(value).__name__) is not type(value):
-        raise ValueError(
-            f"{type(value).__name__} cannot be saved without its code; "
-            "pass a transform of your own as its matrix"
-        )
-    if isinstance(value, transforms.Matrix):
-        fields = {"matrix": value.matrix()}
-    else:
-        fields = (
-            {"basis": value.basis} if isinstance(value, Completed) else dataclasses.asdict(value)
-        )
-    return {"$transform": type(value).__name__, "fields": fields}
-
-
-def _rebuild(found: dict[str, Any]) -> Any:
-    return _TRANSFORMS[found["$transform"]](**found["fields"]) if "$transform" in found else found

@@ -15,6 +15,8 @@ from typing import Any, Literal, TypeVar
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
 from threadpoolctl import ThreadpoolController
 
+from tprod.faces import openmp
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Library = Literal["numpy", "scipy"]
@@ -76,11 +78,13 @@ def for_each(
     items: Sequence[Item],
     most_at_once: int | None = None,
     bound_by: Library | None = "numpy",
+    beside_torch: bool = False,
 ) -> list[Result]:
     """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads.
 
     The wheels of NumPy and SciPy each bring a BLAS, and the idle threads of one can slow the other
-    tenfold. So only the one that the tasks are `bound_by` is left its threads.
+    tenfold. So only the one that the tasks are `bound_by` is left its threads. Tasks that
+    alternate with torch's operations run `beside_torch`, on its threads.
     """
     cores = _cores
     if not cores.lock.acquire(blocking=False):
@@ -92,7 +96,8 @@ def for_each(
             if workers == 1 and bound_by is not None:
                 for library in _blas_of(bound_by):
                     library.set_num_threads(threads)
-            return _share_out(task, items, workers, cores.pool)
+            borrows = beside_torch and workers > 1 and openmp.is_available()
+            return _share_out(task, items, workers, None if borrows else cores.pool)
     finally:
         cores.limit = None
         cores.lock.release()
@@ -104,7 +109,10 @@ def on_one_thread(task: Callable[[], Result]) -> Result:
 
 
 def _share_out(
-    task: Callable[[Item], Result], items: Sequence[Item], workers: int, pool: ThreadPoolExecutor
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int,
+    pool: ThreadPoolExecutor | None,
 ) -> list[Result]:
     results: list[Any] = [None] * len(items)
     waiting = deque(enumerate(items))
@@ -124,6 +132,10 @@ def _share_out(
         with _blas().limit(limits=1):  # MKL and OpenMP builds keep a limit per thread.
             work()
 
+    if pool is None:
+        seats = iter(range(workers))
+        openmp.on_torch_threads(lambda: None if next(seats, None) is None else assist())
+        return results
     helpers = []
     try:
         with contextlib.suppress(RuntimeError):  # No thread starts once the main one has ended.

@@ -48,7 +48,7 @@ def decode_images(
     """The images by name, and the names of the other files by the reason to leave them out."""
     found: dict[str, Array] = {}
     others, damaged, entries = [], [], 0
-    for name, size, read in _files(path):
+    for name, size, read in files(path):
         if any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts):
             continue
         if not name.lower().endswith(images.SUFFIXES):
@@ -68,9 +68,9 @@ def decode_images(
             continue
         entries += found[name].size
         check_size((entries,))
-    ordered = {name: found[name] for name in sorted(found, key=_natural_order)}
+    ordered = {name: found[name] for name in sorted(found, key=natural_order)}
     return ordered, {
-        "not named as images": sorted(others, key=_natural_order),
+        "not named as images": sorted(others, key=natural_order),
         "not readable as one image": damaged,
     }
 
@@ -106,7 +106,7 @@ def stack_images(named: dict[str, Array]) -> Array:
     return stack
 
 
-def _natural_order(name: str) -> tuple[list[str | int], str]:
+def natural_order(name: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", name.casefold())
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
 
@@ -115,7 +115,7 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _files(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
+def files(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
     """Each file's name, size and reader. Archives are read in memory and never unpacked."""
     if path.is_dir():
         seen = set()

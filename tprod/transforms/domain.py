@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tprod.arrays import Array, convert_like, host_view
 from tprod.faces.threads import on_one_thread
 from tprod.transforms import blocks
 from tprod.transforms.base import Transform, require_invertible
-from tprod.transforms.codecs import Codec, Staged, densify
+from tprod.transforms.codecs import Codec, Dense, DensePairs, Staged, densify, three_real_products
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
 
@@ -53,7 +53,8 @@ class Domain:
         """Which faces of a complex stack are real, where that is known."""
         self.is_trainable = any(transform.is_trainable for transform in transforms)
 
-        staged = Staged(transforms, lengths, self.pairing, half_axis, (self.dtype, self.face_dtype))
+        dtypes = self.dtype, self.face_dtype
+        staged = self._staged = Staged(transforms, lengths, self.pairing, half_axis, dtypes)
         is_short = all(one.dense_is_faster(math.prod(lengths), self.dtype) for one in transforms)
         self.codec: Codec = on_one_thread(lambda: densify(staged)) if is_short else staged
 
@@ -76,6 +77,14 @@ class Domain:
                 f"{self.transform} is not; use fft, dct, haar, hosvd or an orthogonal M"
             )
         return self.gain
+
+    @functools.cached_property
+    def dense(self) -> Dense:
+        """Two matrices, real if the tensors are, between which the faces multiply one by one."""
+        codec = densify(self._staged) if self.codec is self._staged else self.codec
+        if isinstance(codec, DensePairs):
+            return three_real_products(codec, self.pairing.multiplicity == 2)
+        return cast(Dense, codec)
 
     def on_host(self, array: Array) -> Array | None:
         """`array` as NumPy sees it, if the host's kernels may stand in for torch's."""

@@ -1,6 +1,5 @@
 """The ⋆M product of tensors and of their stacks of faces."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -9,7 +8,7 @@ import numpy as np
 from tprod.arrays import Array, convert_like, host_view, is_torch
 from tprod.faces.threads import for_each, split, thread_count
 from tprod.transforms import blocks
-from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged, three_real_products
+from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged
 from tprod.transforms.domain import Domain
 from tprod.transforms.fourier import Fourier
 
@@ -47,14 +46,9 @@ def _suits_torch(domain: Domain, left: Array, right: Array) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=32)
-def _in_real_arithmetic(pairs: DensePairs) -> Codec:
-    return three_real_products(pairs, pairs.analysis.values[:, 1::2].any(axis=0))
-
-
 def _product_codec(domain: Domain) -> Codec:
     if isinstance(domain.codec, DensePairs) and domain.count <= 33:
-        return _in_real_arithmetic(domain.codec)
+        return domain.dense
     return domain.codec
 
 

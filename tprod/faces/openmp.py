@@ -1,0 +1,42 @@
+"""Borrowing torch's own threads.
+
+After each torch operation its OpenMP threads spin for some milliseconds. In a training loop they
+never rest, and other threads would have to share the cores with them.
+"""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_Region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+@functools.cache
+def _entry() -> Any:
+    """What compilers call for `omp parallel`, in the runtime that torch is linked to."""
+    entry = getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "GOMP_parallel", None)
+    if entry is not None:
+        entry.argtypes = _Region, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+        entry.restype = None
+    return entry
+
+
+def is_available() -> bool:
+    return _entry() is not None
+
+
+def on_torch_threads(work: Callable[[], None]) -> None:
+    """Call `work` once on each of them. A smaller team would make the runtime end the others."""
+    errors: list[BaseException] = []
+
+    def guarded(_: object) -> None:
+        try:
+            work()
+        except BaseException as error:  # Nothing can be raised through the runtime.
+            errors.append(error)
+
+    _entry()(_Region(guarded), None, sys.modules["torch"].get_num_threads(), 0)
+    if errors:
+        raise errors[0]

@@ -1,0 +1,29 @@
+"""Files that may be compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+from pathlib import PurePath
+from typing import Any
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def plain_name(name: str) -> str:
+    """The file's own name in lower case, without a suffix of compression."""
+    path = PurePath(name.lower())
+    return path.stem if path.suffix in _OPENERS else path.name
+
+
+def unpack(name: str, content: bytes, most_bytes: int) -> bytes:
+    """`content`, decompressed if `name` says so."""
+    opener = _OPENERS.get(PurePath(name.lower()).suffix)
+    if opener is not None:
+        with opener(io.BytesIO(content)) as stream:
+            content = b"".join(
+                iter(lambda: stream.read(2**24 * (stream.tell() <= most_bytes)), b"")
+            )
+    if len(content) > most_bytes:
+        raise ValueError(f"{name} is past the limit of {most_bytes:,} bytes")
+    return content
