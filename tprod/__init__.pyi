@@ -1,6 +1,7 @@
 from . import compression as compression
 from . import datasets as datasets
 from . import estimators as estimators
+from . import graphs as graphs
 from . import io as io
 from . import nn as nn
 from . import plots as plots
@@ -8,6 +9,8 @@ from . import transforms as transforms
 from .algebra.circulant import bcirc as bcirc
 from .algebra.circulant import fold as fold
 from .algebra.circulant import unfold as unfold
+from .algebra.filters import polynomial_filter as polynomial_filter
+from .algebra.filters import spectral_filter as spectral_filter
 from .algebra.inverses import inv as inv
 from .algebra.inverses import lstsq as lstsq
 from .algebra.inverses import pinv as pinv
@@ -22,6 +25,7 @@ from .algebra.products import facewise_product as facewise_product
 from .algebra.products import matmul as matmul
 from .algebra.products import mode3_product as mode3_product
 from .algebra.products import transpose as transpose
+from .algebra.sparse import SparseTensor as SparseTensor
 from .compression.decoding import decompress as decompress
 from .compression.encoding import compress as compress
 from .compression.header import info as info

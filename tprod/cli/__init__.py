@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import compression, demo, faces, svd
+from tprod.cli import compression, demo, faces, svd, train
 from tprod.cli.output import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -17,6 +17,8 @@ app.command("compress")(compression.compress)
 app.command("decompress")(compression.decompress)
 app.command("info")(compression.info)
 app.add_typer(faces.app, name="faces")
+app.command("train")(train.train)
+app.command("classify")(train.classify)
 
 
 @app.callback(invoke_without_command=True)

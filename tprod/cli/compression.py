@@ -36,7 +36,7 @@ def compress(
     from tprod import io
     from tprod.io.atomic import check_destination
 
-    options.check_outputs(source, output, plot)
+    options.check_outputs([source], [output], plot)
     check_destination(output)
     with progress(f"Reading {source}"):
         loaded = io.read(source, key)
@@ -95,7 +95,7 @@ def decompress(
     """Rebuild the data, or one band or frame of it."""
     from tprod import io
 
-    options.check_outputs(file, output)
+    options.check_outputs([file], [output])
     io.check_writable(output)
     along = int(axis) if axis and axis.removeprefix("-").isdecimal() else axis
     with progress("Decompressing"):

@@ -35,10 +35,6 @@ Illumination = Annotated[
 Randomized = Annotated[bool, typer.Option("--randomized", help="Use the randomized t-SVD.")]
 
 
-def _plot_option(what: str) -> Any:
-    return typer.Option(metavar="FILE", help=f"Draw {what}.")
-
-
 @app.command()
 def fit(
     folder: Folder,
@@ -47,16 +43,14 @@ def fit(
     illumination: Illumination = "auto",
     transform: options.Transform = "fft",
     randomized: Randomized = False,
-    plot: Annotated[Path | None, _plot_option("basis images and reconstructions")] = None,
+    plot: Annotated[Path | None, options.plot_of("basis images and reconstructions")] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Learn the people in a folder."""
-    from tprod.io.atomic import check_destination
     from tprod.io.loaded import abridge
 
-    options.check_outputs(folder, output, plot)
-    check_destination(output)
+    options.check_files([folder], [output], plot)
     photos = _load(folder)
     with progress("Fitting"):
         model = _new_model(components, illumination, transform, randomized, seed)
@@ -105,12 +99,11 @@ def identify(
     threshold: Annotated[
         str | None, typer.Option(help="Answer 'unknown' beyond this distance; or auto.")
     ] = None,
-    plot: Annotated[Path | None, _plot_option("the first photos beside their matches")] = None,
+    plot: Annotated[Path | None, options.plot_of("the first photos beside their matches")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Say who is in each photo."""
-    for source in (model_file, *paths):
-        options.check_outputs(source, None, plot)
+    options.check_outputs([model_file, *paths], [], plot)
     model, photos = _load_for(model_file, paths)
     if threshold is not None:
         model.threshold = options.number_or_word(threshold)  # type: ignore[assignment]
@@ -177,12 +170,12 @@ def evaluate(
     illumination: Illumination = "auto",
     transform: options.Transform = "fft",
     randomized: Randomized = False,
-    plot: Annotated[Path | None, _plot_option("the accuracies")] = None,
+    plot: Annotated[Path | None, options.plot_of("the accuracies")] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Measure accuracy on held-out photos, beside eigenfaces."""
-    options.check_outputs(folder, None, plot)
+    options.check_outputs([folder], [], plot)
     photos = _load(folder)
     counts = Counter(photos.people.tolist())
     train = train or min(15, (statistics.median_low(counts.values()) + 1) // 2)

@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,6 +28,17 @@ Transform = Annotated[
         "axis, as in fft,dct."
     ),
 ]
+ModelOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model.")
+]
+Checkpoint = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Keep the progress here, and go on from it if it exists."),
+]
+
+
+def plot_of(what: str) -> Any:
+    return typer.Option(metavar="FILE", help=f"Draw {what}.")
 
 
 def transform_from(text: str) -> str | tuple[str, ...]:
@@ -42,18 +54,32 @@ def number_or_word(text: str) -> float | str:
     return text
 
 
-def check_outputs(source: Path, output: Path | None, plot: Path | None = None) -> None:
-    """Refuse, before any work, outputs that would replace the input or each other."""
+def check_outputs(
+    sources: Sequence[Path | None], outputs: Sequence[Path | None], plot: Path | None = None
+) -> None:
+    """Refuse, before any work, outputs that would replace an input or each other."""
     from tprod.io.reading import is_part_of
 
-    for path in filter(None, (output, plot)):
-        if is_part_of(path, source):
+    paths = list(filter(None, (*outputs, plot)))
+    for path in paths:
+        if any(is_part_of(path, source) for source in filter(None, sources)):
             raise ValueError(
                 f"{path} is the input, or would be read as part of it; write to another name"
             )
+        if [other.resolve() for other in paths].count(path.resolve()) > 1:
+            raise ValueError(f"{path} is named for two outputs; give each its own name")
     if plot is not None:
         from tprod.plots import check_figure_path
 
         check_figure_path(plot)
-        if output is not None and output.resolve() == plot.resolve():
-            raise ValueError(f"{plot} is named for two outputs; give each its own name")
+
+
+def check_files(
+    sources: Sequence[Path | None], outputs: Sequence[Path | None], plot: Path | None = None
+) -> None:
+    """`check_outputs`, for outputs that are single files."""
+    from tprod.io.atomic import check_destination
+
+    check_outputs(sources, outputs, plot)
+    for path in filter(None, outputs):
+        check_destination(path)

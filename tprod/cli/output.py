@@ -3,8 +3,11 @@
 import contextlib
 import json
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+_SECONDS_BETWEEN_LINES = 10
 
 
 def printable(text: str) -> str:
@@ -16,7 +19,8 @@ def by(lengths: Iterable[object]) -> str:
 
 
 def print_json(results: Mapping[str, Any]) -> None:
-    print(json.dumps(results, indent=2))
+    """A figure that does not exist is null, since JSON has no NaN."""
+    print(json.dumps(json.loads(json.dumps(results), parse_constant=lambda _: None), indent=2))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -34,9 +38,9 @@ def print_notes(notes: Iterable[str]) -> None:
 
 @contextlib.contextmanager
 def progress(step: str) -> Iterator[Callable[[int, int], None]]:
-    """A spinner and the time so far, while a terminal is watching. Yields a way to count."""
+    """A spinner and the time so far in a terminal, or else a rare line. Yields a way to count."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield _now_and_then(step)
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -45,3 +49,15 @@ def progress(step: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(printable(step), total=None)
         yield lambda done, total: bar.update(task, description=f"{step} {done + 1} of {total}")
+
+
+def _now_and_then(step: str) -> Callable[[int, int], None]:
+    last = time.monotonic()
+
+    def count(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            print(printable(f"{step} {done + 1} of {total}"), file=sys.stderr)
+            last = time.monotonic()
+
+    return count

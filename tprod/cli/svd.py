@@ -48,7 +48,7 @@ def run(
     from tprod.arrays.devices import to_device
     from tprod.io.writing import NAMED_SUFFIXES
 
-    options.check_outputs(source, output, plot)
+    options.check_outputs([source], [output], plot)
     if output is not None:
         io.check_writable(output)
     with progress(f"Reading {source}"):

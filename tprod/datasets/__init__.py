@@ -2,15 +2,16 @@
 
 from tprod.datasets.bundled import indian_pines
 from tprod.datasets.classes import load_image_folder
+from tprod.datasets.graphs import block_model, load_graph
 from tprod.datasets.labelled import ImageSet, load_images
 from tprod.datasets.photos import Photos, load_faces, load_photos
 
 __all__ = [
     "ImageSet",
     "Photos",
-    "indian_pines",
+    "block_model", "indian_pines",
     "load_faces",
-    "load_image_folder",
+    "load_graph", "load_image_folder",
     "load_images",
     "load_photos",
 ]

@@ -56,14 +56,12 @@ def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None
     return Photos(images, people, list(kept), folders.describe_left_out(left_out) + notes)
 
 
-def load_photos(
-    paths: Sequence[str | os.PathLike[str]], size: tuple[int, ...], longest: int = LONGEST_SIDE
-) -> Photos:
+def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, ...]) -> Photos:
     """Single photos, and all in any folders or archives, prepared as `load_faces` does.
 
-    A `size` of (height, width, 3) keeps their colour. They are first shrunk to `longest` pixels.
+    A `size` of (height, width, 3) keeps their colour.
     """
-    colour = len(size) == 3
+    longest, colour = LONGEST_SIDE, len(size) == 3
     named: dict[str, Array] = {}
     notes = []
     for path in map(Path, paths):
@@ -117,8 +115,11 @@ def _shrunk(image: Array, longest: int, colour: bool) -> Array:
         image = channels[..., 0]
     image = image.astype(np.float32) * np.float32(255 / white)
     require_finite("the photo", image)
-    plane = image.shape[:2]
-    return _fitted(image, tuple(max(1, round(n * min(1, longest / max(plane)))) for n in plane))
+    return _fitted(image, _within(image.shape[:2], longest))
+
+
+def _within(size: tuple[int, ...], longest: int) -> tuple[int, ...]:
+    return tuple(max(1, round(length * min(1, longest / max(size)))) for length in size)
 
 
 def _fitted(image: Array, size: tuple[int, ...]) -> Array:
@@ -132,11 +133,11 @@ def _fitted(image: Array, size: tuple[int, ...]) -> Array:
     return np.asarray(fitted)
 
 
-def to_one_size(named: dict[str, Array], size: tuple[int, ...] | None) -> tuple[Array, list[str]]:
-    """Without `size`, the commonest one, in colour if any photo is."""
+def to_one_size(named: dict[str, Array], size: tuple[int, ...] | None, longest: int = LONGEST_SIDE) -> tuple[Array, list[str]]:
+    """Without `size`, the commonest one within `longest`, in colour if any photo is."""
     if size is None:
         size = Counter(image.shape[:2] for image in named.values()).most_common(1)[0][0]
-        size += (3,) * any(image.ndim == 3 for image in named.values())
+        size = _within(size, longest) + (3,) * any(image.ndim == 3 for image in named.values())
     others = [name for name, image in named.items() if image.shape[:2] != size[:2]]
     note = f"cropped and scaled {len(others)} to {size[0]}×{size[1]}: {abridge(others)}"
     stack = np.empty((len(named), *size), np.float32)

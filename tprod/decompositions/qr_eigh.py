@@ -1,12 +1,11 @@
 """The QR and Hermitian eigenvalue decompositions."""
 
-import math
 from typing import Any, Literal, NamedTuple
 
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand
 from tprod.algebra.shapes import require_square
-from tprod.arrays import detach, namespace, precision
+from tprod.arrays import namespace
 from tprod.decompositions.result import diagonal_tensor
 from tprod.faces import factorisations
 from tprod.faces.completion import complete
@@ -57,12 +56,7 @@ def eigh(A: Any, transform: TransformLike | None = None) -> EighResult:
     require_square("eigh", given.shape)
     values, vectors, asymmetry = given.map(factorisations.eigh)
     xp, size = namespace(values), given.shape[0]
-    allowed = math.sqrt(size * precision(values).eps) * xp.abs(detach(values)).max()
-    if asymmetry.max() > allowed:
-        raise ValueError(
-            "A is not Hermitian: it differs from tprod.transpose(A) under this transform; "
-            "pass the mean of the two, or use svd"
-        )
+    factorisations.require_hermitian(values, asymmetry)
     tubes = MTensor.from_faces(values[..., None], given.domain)
     if given.is_transformed:
         faces = xp.moveaxis(diagonal_tensor(values.T, size, size), 2, 0)

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, conj, detach, frobenius_norm, namespace, tracks_gradients
+from tprod.arrays import Array, Constant, conj, detach, frobenius_norm, namespace, precision, tracks_gradients
 from tprod.faces.primitives import Parts, adjoint
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces
@@ -34,6 +34,16 @@ def eigh(stack: Array) -> Parts:
         values, vectors = _eigh(hermitian)
     asymmetry = frobenius_norm(detach(stack - hermitian), axis=(1, 2))
     return values, vectors * conventional_phases(vectors), asymmetry
+
+
+def require_hermitian(values: Array, asymmetry: Array) -> None:
+    """Judge what `eigh` gave for all faces."""
+    size = values.shape[1]
+    if asymmetry.max() > (size * precision(values).eps) ** 0.5 * abs(detach(values)).max():
+        raise ValueError(
+            "A is not Hermitian: it differs from tprod.transpose(A) under this transform; "
+            "pass the mean of the two, or use svd"
+        )
 
 
 def _eigh(stack: Array) -> Parts:

@@ -4,6 +4,7 @@ from .blocks import LeapfrogBlock as LeapfrogBlock
 from .blocks import PlainBlock as PlainBlock
 from .blocks import ResidualBlock as ResidualBlock
 from .classifier import ImageClassifier as ImageClassifier
+from .filters import FilterBank as FilterBank
 from .heads import DenseHead as DenseHead
 from .heads import TubalHead as TubalHead
 from .heads import squared_error as squared_error
@@ -13,6 +14,10 @@ from .linear import TensorLinear as TensorLinear
 from .networks import MatrixNet as MatrixNet
 from .networks import TensorNet as TensorNet
 from .networks import smoothness as smoothness
+from .operators import DenseOperator as DenseOperator
+from .operators import ImplicitOperator as ImplicitOperator
+from .operators import Operator as Operator
+from .operators import SparseOperator as SparseOperator
 from .presets import ImageRecipe as ImageRecipe
 from .presets import image_recipe as image_recipe
 from .recipe import Recipe as Recipe
@@ -23,6 +28,7 @@ from .stability import propagation as propagation
 from .stability import stable_step as stable_step
 from .stability import transformed_faces as transformed_faces
 from .steps import Step as Step
+from .tmgcn import TMGCN as TMGCN
 from .trainer import DivergedError as DivergedError
 from .trainer import History as History
 from .trainer import train as train

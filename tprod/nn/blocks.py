@@ -117,7 +117,7 @@ class AntisymmetricBlock(ResidualBlock):
         unit = torch.ones_like(stored[0, :, 0, 0])
         if not transform.is_real:
             transposed = along_tubes(transform.conjugation, transposed)
-            unit = transform.unit
+            unit = transform.unit * transform.gain**0.5
         diagonal = torch.diag_embed(unit[:, None].expand(-1, self.in_rows))
         return stored - transposed - self.damping * diagonal
 

@@ -80,7 +80,7 @@ def squared_error(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def uniform_parameter(
-    shape: tuple[int, ...], inputs: int, generator: torch.Generator | None
+    shape: tuple[int, ...], inputs: float, generator: torch.Generator | None
 ) -> nn.Parameter:
     """Uniform on ±1 / √inputs."""
     bound = inputs**-0.5

@@ -19,8 +19,9 @@ class TensorWeights(nn.Module):
 
     Under a real M the parameter `weight_faces` holds W in the transform domain, so that no step
     transforms it. SGD then takes the steps that it would take on W if M is orthonormal, and Adam
-    takes different ones. Under a complex M it holds the slices of W itself. `spatial_weight`,
-    `spatial_bias` and `set_spatial` read and write W and B under every M.
+    takes different ones. Under a complex M with MᴴM = ℓI it holds the slices of √ℓ · W, so that
+    the same learning rates suit it. `spatial_weight`, `spatial_bias` and `set_spatial` read and
+    write W and B under every M.
     """
 
     def __init__(
@@ -58,10 +59,7 @@ class TensorWeights(nn.Module):
 
     def spatial_weight(self) -> Tensor:
         """W, of shape ([layers,] out_rows, in_rows, tubes). Gradients pass through it."""
-        slices = self.weight_faces
-        if self.transform.is_real:
-            slices = along_tubes(self.transform.synthesis, slices)
-        return slices.transpose(-1, -3)
+        return self._spatial(self.weight_faces).transpose(-1, -3)
 
     def spatial_bias(self) -> Tensor | None:
         """B, of shape ([layers,] out_rows or 1, tubes)."""
@@ -74,18 +72,24 @@ class TensorWeights(nn.Module):
             slices = _fitted("weight", weight, self.weight_faces.transpose(-1, -3)).transpose(
                 -1, -3
             )
-            is_real = self.transform.is_real
-            self.weight_faces.copy_(
-                along_tubes(self.transform.analysis, slices) if is_real else slices
-            )
+            self.weight_faces.copy_(self._stored(slices))
         if bias is not None:
             own = self.spatial_bias()
             if own is None:
                 raise ValueError("this module was built with bias=False")
             own.copy_(_fitted("bias", bias, own))
 
+    def _stored(self, slices: Tensor) -> Tensor:
+        tubes = self.transform
+        return along_tubes(tubes.analysis, slices) if tubes.is_real else slices * tubes.gain**0.5
+
+    def _spatial(self, stored: Tensor) -> Tensor:
+        tubes = self.transform
+        return along_tubes(tubes.synthesis, stored) if tubes.is_real else stored / tubes.gain**0.5
+
     def _faces(self, stored: Tensor) -> Tensor:
-        return stored if self.transform.is_real else along_tubes(self.transform.analysis, stored)
+        tubes = self.transform
+        return stored if tubes.is_real else along_tubes(tubes.analysis / tubes.gain**0.5, stored)
 
     def _slices(self, batch: Tensor) -> Tensor:
         """A batch (samples, rows, tubes) as (tubes, samples, rows)."""

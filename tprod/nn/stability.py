@@ -28,7 +28,7 @@ def transformed_faces(block: Block) -> Array:
     tubes, slices = block.transform, to_numpy(block.effective_weights().mT.double())
     if tubes.is_real:
         return slices
-    return np.moveaxis(tubes.transform.forward(np.moveaxis(slices, 1, -1)), -1, 1)
+    return np.moveaxis(tubes.transform.forward(np.moveaxis(slices / tubes.gain**0.5, 1, -1)), -1, 1)
 
 
 def face_eigenvalues(block: Block) -> Array:

@@ -45,14 +45,18 @@ class TubeTransform(nn.Module):
             )
         self.transform, self.tubes = domain.transforms[0], tubes
         self.is_real = domain.real_faces is None
+        self.gain = domain.gain or 1.0
         self.is_identity = self.transform == Identity()
         dense = domain.dense
         values = {"analysis": dense.analysis.values, "synthesis": dense.synthesis.values.T}
+        self.is_causal = self.is_real and not np.triu(values["analysis"], 1).any()
+        if self.is_causal:  # Rounding in the inverse must not let the future through.
+            values["synthesis"] = np.tril(values["synthesis"])
         if not self.is_real:
             values["conjugation"] = self.transform.conjugate(np.eye(tubes)).real.T
             values["unit"] = self.transform.inverse(np.ones(tubes)).real
-        self._exact = {name: torch.from_numpy(array.copy()) for name, array in values.items()}
-        for name, exact in self._exact.items():
+        self.exact = {name: torch.from_numpy(array.copy()) for name, array in values.items()}
+        for name, exact in self.exact.items():
             self.register_buffer(name, torch.empty(exact.shape).copy_(exact))
 
     def forward(self, slices: Tensor) -> Tensor:
@@ -61,6 +65,10 @@ class TubeTransform(nn.Module):
 
     def inverse(self, faces: Tensor) -> Tensor:
         return faces if self.is_identity else mix(self.synthesis, faces)
+
+    def settle(self, product: Tensor) -> Tensor:
+        """A product of faces in the form that `forward` gives, fit for a further product."""
+        return product if self.is_real else self(self.inverse(product))
 
     def sides(self, faces: Tensor) -> tuple[Side, Side]:
         """For products with the tensors that have these faces, and with their transposes."""
@@ -79,17 +87,24 @@ class TubeTransform(nn.Module):
                 f"{purpose} needs a real M, and {self.transform} is complex; use 'dct'"
             )
 
+    def require_causal(self) -> None:
+        if not self.is_causal:
+            raise ValueError(
+                f"{self.transform} is not lower triangular, so later windows would reach earlier "
+                "ones; forecast under 'banded', 'banded-harmonic', 'identity' or such an M"
+            )
+
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         before = self.analysis
         super()._apply(fn, recurse)
         if self.analysis is not before:
-            for name, exact in self._exact.items():
+            for name, exact in self.exact.items():
                 getattr(self, name).copy_(exact)
         return self
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         """Weights mean nothing under another M, so one that differs is an error."""
-        for name, exact in self._exact.items():
+        for name, exact in self.exact.items():
             saved = state.get(prefix + name)
             if saved is None or saved.shape != exact.shape:
                 continue
@@ -101,7 +116,7 @@ class TubeTransform(nn.Module):
                 )
                 return
         super()._load_from_state_dict(state, prefix, *rest)
-        for name, exact in self._exact.items():
+        for name, exact in self.exact.items():
             getattr(self, name).copy_(exact)
 
     def extra_repr(self) -> str:

@@ -3,12 +3,15 @@
 from tprod.plots.faces import accuracy_figure, basis_figure, matches_figure
 from tprod.plots.reconstruction import reconstruction_figure
 from tprod.plots.saving import check_figure_path, save_figure
+from tprod.plots.training import learning_figure, propagation_figure
 
 __all__ = [
     "accuracy_figure",
     "basis_figure",
     "check_figure_path",
+    "learning_figure",
     "matches_figure",
+    "propagation_figure",
     "reconstruction_figure",
     "save_figure",
 ]

@@ -1,0 +1,86 @@
+"""Filtering signals by a function of a tensor, such as a graph's adjacency or a covariance."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tprod.algebra.mtensor import MTensor
+from tprod.algebra.operands import Operand, operands
+from tprod.algebra.shapes import require_chained, require_square
+from tprod.arrays import Array, Constant, as_array, cast, is_torch, working_dtype
+from tprod.faces import factorisations
+from tprod.faces.polynomial import Basis, require_basis, terms
+from tprod.faces.primitives import adjoint
+from tprod.transforms import TransformLike
+from tprod.transforms.product import multiply_faces
+
+
+def polynomial_filter(
+    A: Any,
+    X: Any,
+    coefficients: Any,
+    transform: TransformLike | None = None,
+    *,
+    basis: Basis = "monomial",
+) -> Any:
+    """Σₖ Pₖ(A) ⋆ X ⋆ θₖ for A (m, m, *tubes) and signals X (m, p, *tubes), from k = 0.
+
+    Each coefficient θₖ is a number, or a tube if `coefficients` has shape (taps, *tubes). Pₖ is the
+    kth power or Chebyshev polynomial. For matrices this is the ordinary graph or covariance filter:
+
+    >>> polynomial_filter([[0, 1], [1, 0]], [[1], [0]], [1, 2])
+    array([[1.],
+           [2.]])
+
+    Reference: Malik, Ubaru, Horesh, Kilmer and Avron, "Dynamic graph convolutional networks using
+    the tensor M-product", 2021.
+    """
+    require_basis(basis)
+    shift, signal = _checked("polynomial_filter", A, X, transform)
+    domain, faces = shift.domain, shift.transformed().faces
+    taps = as_array("coefficients", coefficients)
+    if taps.ndim == 0 or len(taps) == 0 or tuple(taps.shape[1:]) not in ((), domain.tubes):
+        raise ValueError(
+            f"coefficients has shape {tuple(taps.shape)}; give (taps,) or {('taps', *domain.tubes)}"
+        )
+    if working_dtype(taps).kind == "c" and domain.dtype.kind == "f":
+        raise ValueError("coefficients are complex but A and X are real; make one of those complex")
+    if is_torch(taps) and not is_torch(faces):
+        raise ValueError("coefficients is a torch tensor but A is not; pass all in one library")
+    taps = cast(taps, domain.dtype)
+    taps = taps if is_torch(taps) else Constant(taps).like(faces.real)
+    gains = domain.to_faces(taps[:, None]).swapaxes(0, 1)[..., None] if taps.ndim > 1 else taps
+    powers = terms(lambda x: multiply_faces(faces, x), signal.transformed().faces, len(taps), basis)
+    total = sum(gain * power for gain, power in zip(gains, powers, strict=True))
+    return shift.in_kind(MTensor.from_faces(total, domain))
+
+
+def spectral_filter(
+    A: Any, X: Any, response: Callable[[Array], Array], transform: TransformLike | None = None
+) -> Any:
+    """Q ⋆ g(D) ⋆ Qᵀ ⋆ X, where A = Q ⋆ D ⋆ Qᵀ is Hermitian.
+
+    `response` is g. It takes the transformed faces' eigenvalues (faces, m), and gives their gains.
+
+    >>> spectral_filter([[4, 0], [0, 9]], [[1], [1]], np.sqrt)
+    array([[2.],
+           [3.]])
+    """
+    shift, signal = _checked("spectral_filter", A, X, transform)
+    values, vectors, asymmetry = shift.map(factorisations.eigh)
+    factorisations.require_hermitian(values, asymmetry)
+    gains = response(values)
+    if np.shape(gains) != values.shape or working_dtype(gains).kind == "c":
+        raise ValueError("response must give one real gain for each eigenvalue")
+    vectors = cast(vectors, shift.domain.face_dtype)
+    spectrum = gains[..., None] * multiply_faces(adjoint(vectors), signal.transformed().faces)
+    filtered = multiply_faces(vectors, cast(spectrum, shift.domain.face_dtype))
+    return shift.in_kind(MTensor.from_faces(filtered, shift.domain))
+
+
+def _checked(job: str, A: Any, X: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:
+    shift, signal = operands(A, X, transform)
+    require_square(job, shift.shape)
+    require_chained(shift.shape, signal.shape)
+    return shift, signal

@@ -1,0 +1,170 @@
+"""`tprod train` and `tprod classify`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import tprod
+from tprod.cli import options
+from tprod.cli.output import by, print_json, print_notes, print_table, progress
+
+if TYPE_CHECKING:
+    from tprod.datasets import ImageSet
+
+
+def train(
+    images: Annotated[
+        str,
+        typer.Argument(
+            metavar="[IMAGES]",
+            help="digits, mnist, fashion-mnist, cifar10, or a folder or archive with a subfolder "
+            "for each class.",
+        ),
+    ] = "digits",
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Read the named set here, not by download.")
+    ] = None,
+    preset: Annotated[
+        Literal["default", "long", "lecture"],
+        typer.Option(help="long is more accurate, and lecture has the published settings."),
+    ] = "default",
+    epochs: Annotated[int | None, typer.Option(min=1)] = None,
+    depth: Annotated[int | None, typer.Option(min=1, help="The number of layers.")] = None,
+    block: Literal["leapfrog", "residual", "antisymmetric", "plain"] | None = None,
+    head: Literal["dense", "tubal"] | None = None,
+    transform: Annotated[str | None, typer.Option(help="dct, fft, haar, identity or banded.")] = None,
+    learning_rate: float | None = None,
+    batch_size: Annotated[int | None, typer.Option(min=1)] = None,
+    size: Annotated[
+        int, typer.Option(min=2, max=256, help="Shrink a folder's images to this many pixels.")
+    ] = 32,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Train the matrix network too, by the same recipe.")
+    ] = False,
+    output: options.ModelOutput = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a CSV row for each test image.")
+    ] = None,
+    checkpoint: options.Checkpoint = None,
+    plot: Annotated[Path | None, options.plot_of("the learning curves")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
+) -> None:
+    """Train a tensor neural network to classify images."""
+    from tprod.arrays.devices import torch_device
+    from tprod.datasets.labelled import known_name
+    from tprod.io.sheets import write_csv
+
+    name = known_name(images)
+    source = data if name else Path(images)
+    options.check_files([source], [output, predictions, checkpoint], plot)
+    chosen: dict[str, Any] = {
+        **{"epochs": epochs, "depth": depth, "block": block, "head": head, "seed": seed},
+        **{"transform": transform, "learning_rate": learning_rate, "batch_size": batch_size},
+    }
+    torch_device(device)
+    with progress(f"Reading {images}"):
+        found = _load(images, name, data, size, seed)
+    print_notes(found.notes)
+    recipe = tprod.nn.image_recipe(name, preset, len(found.train_images))
+    recipe = dataclasses.replace(recipe, **{k: x for k, x in chosen.items() if x is not None})
+
+    results, histories = {}, {}
+    for kind in ("tensor", "matrix")[: 1 + compare]:
+        with progress(f"Training the {kind} network, epoch") as advance:
+            model = tprod.nn.ImageClassifier.fit(
+                found.train_images,
+                found.train_labels,
+                dataclasses.replace(recipe, matrix=kind == "matrix"),
+                device=device,
+                checkpoint=checkpoint if kind == "tensor" else None,
+                progress=advance,
+            )
+        predicted, histories[kind] = model.predict(found.test_images), model.history
+        results[kind] = {
+            "parameters": sum(parameter.numel() for parameter in model.parameters()),
+            "best_epoch": model.history.best_epoch,
+            "validation_accuracy": model.history.best_score,
+            "test_accuracy": float((predicted == found.test_labels).mean()),
+            "seconds": model.history.seconds,
+        }
+        model.names = [found.classes[label] for label in model.classes]
+        if kind == "tensor" and output is not None:
+            model.save(output)
+        if kind == "tensor" and predictions is not None:
+            names = [found.classes[label] for label in predicted]
+            write_csv(predictions, {"predicted": predicted, "label": found.test_labels, "name": names})
+    if plot is not None:
+        tprod.plots.save_figure(tprod.plots.learning_figure(histories), plot)
+    _report(images, found, dataclasses.asdict(recipe), results, as_json)
+
+
+def _load(images: str, name: str | None, data: Path | None, size: int, seed: int) -> "ImageSet":
+    if name is not None:
+        return tprod.datasets.load_images(name, data)
+    if not Path(images).exists() or data is not None:
+        raise ValueError(
+            f"{images} is not digits, mnist, fashion-mnist or cifar10"
+            + (", which --data is for" if data else ", and there is no such folder")
+        )
+    return tprod.datasets.load_image_folder(images, size, seed)
+
+
+def _report(
+    images: str, found: "ImageSet", recipe: dict[str, Any], results: dict[str, Any], as_json: bool
+) -> None:
+    import numpy as np
+
+    commonest = float((found.test_labels == np.bincount(found.train_labels).argmax()).mean())
+    counts = {"train": len(found.train_labels), "test": len(found.test_labels)}
+    if as_json:
+        facts = {"images": images, **counts, "classes": found.classes, "recipe": recipe}
+        print_json({**facts, "networks": results, "majority_accuracy": commonest})
+        return
+    print_table(
+        [
+            ["Images", f"{counts['train']:,} to train and {counts['test']:,} to test, of "
+             f"{len(found.classes)} classes, {by(found.train_images.shape[1:])}"],
+            ["Network", "{depth} {block} layers, {activation}, {transform}, {head} head".format(**recipe)],
+        ]
+    )
+    rows = [
+        [
+            kind,
+            f"{x['parameters']:,}",
+            f"{x['best_epoch']} of {recipe['epochs']}",
+            f"{x['validation_accuracy']:.2%}".replace("nan%", "none"),
+            f"{x['test_accuracy']:.2%}",
+            f"{x['seconds']:.1f} s",
+        ]
+        for kind, x in results.items()
+    ]
+    print()
+    header = ["Model", "Parameters", "Best epoch", "Validation", "Test", "Time"]
+    print_table([header, *rows, ["commonest class", "", "", "", f"{commonest:.2%}", ""]])
+
+
+def classify(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that tprod train wrote.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="Images, folders or archives.")],
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
+) -> None:
+    """Classify new images with a trained network."""
+    model = tprod.nn.ImageClassifier.load(model_file, device).requires_grad_(False)
+    with progress("Reading"):
+        photos = tprod.datasets.load_photos(paths, model.image_shape)
+    print_notes(photos.notes)
+    chances, best = model(photos.images).softmax(1).max(1)
+    results = [
+        {"image": name, "class": model.names[index], "confidence": chance}
+        for name, index, chance in zip(photos.names, best.tolist(), chances.tolist(), strict=True)
+    ]
+    if as_json:
+        print_json({"results": results})
+    else:
+        rows = [[x["image"], x["class"], f"{x['confidence']:.0%}"] for x in results]
+        print_table([["Image", "Class", "Confidence"], *rows])

@@ -1,0 +1,9 @@
+from .classification import ClassResult as ClassResult
+from .classification import classify_edges as classify_edges
+from .classification import classify_nodes as classify_nodes
+from .classification import label_edges as label_edges
+from .dynamic import DynamicGraph as DynamicGraph
+from .links import LinkResult as LinkResult
+from .links import likeliest_links as likeliest_links
+from .links import predict_links as predict_links
+from .models import GraphModel as GraphModel

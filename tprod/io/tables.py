@@ -1,0 +1,155 @@
+"""The one reader of tables: delimited text and spreadsheets, as people save them."""
+
+import io
+import itertools
+import json
+import os
+import re
+import warnings
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from tprod.io import folders, streams
+from tprod.io.layout import WHITESPACE, find_layout, folded
+from tprod.io.loaded import abridge
+from tprod.io.reading import naming_the_file
+
+MOST_BYTES = 2**32
+"""Of text, once unpacked."""
+
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**21
+# A hashtag or #N/A at the start of a row is data.
+_COMMENT = re.compile(rb"^[#%]([ \t#%][^\n]*)?$", re.MULTILINE)
+
+
+class Table:
+    """A file's table, found below any title and comments. Nothing is parsed until `read`.
+
+    `known` is a name that the header should hold, and `sheet` picks one of a spreadsheet's.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], known: str | None = None, sheet: str | None = None
+    ) -> None:
+        self.path = Path(path)
+        with naming_the_file(self.path):
+            content = _text_of(self.path, sheet)
+            self.comments: list[str] = []
+            if content.startswith((b"#", b"%")) or b"\n#" in content or b"\n%" in content:
+                self.comments = [x[0].decode() for x in _COMMENT.finditer(content[: 2**16])]
+                content = _COMMENT.sub(b"", content)
+            lines = _first_lines(content)
+            if not any(line.strip(" \t,;") for line in lines):
+                raise ValueError("it is empty")
+            self._content = content
+            self._layout = find_layout(lines, "".join(self.comments[-1:]), known)
+        header, skipped = self._layout.header, self._layout.skipped
+        self.has_header = header is not None
+        self.names = [
+            name or f"column {number}"
+            for number, name in enumerate(header or [""] * self._layout.width, start=1)
+        ]
+        above = abridge([repr(line.strip(" \t,;")[:40]) for line in skipped])
+        self.notes = [f"skipped {above} above the table"] * bool(skipped)
+
+    def read(self, as_text: Collection[int] = (), only: Collection[int] | None = None) -> pd.DataFrame:
+        """The rows that are not empty, with columns by position and line numbers as the index.
+
+        A column of numbers is numeric. Any other is text, as are those in `as_text`, which come as
+        categories. Only an empty cell is missing.
+        """
+        layout = self._layout
+        with naming_the_file(self.path), warnings.catch_warnings():
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` reads such columns.
+            frame = pd.read_csv(
+                io.BytesIO(self._content),
+                sep=r"\s+" if layout.separator == WHITESPACE else layout.separator,
+                decimal=layout.decimal,
+                names=range(layout.width),
+                index_col=False,
+                skiprows=layout.first,
+                skip_blank_lines=False,
+                skipinitialspace=layout.separator != "\t",
+                dtype=dict.fromkeys(as_text, "category"),
+                keep_default_na=False,
+                na_values=[""],
+                float_precision="round_trip",
+            )
+            frame.index += layout.first + 1
+            frame = frame.dropna(how="all")
+            if frame.empty:
+                raise ValueError("it has no rows of data")
+        frame.index.name, frame.attrs["decimal"] = "line", layout.decimal
+        return frame if only is None else frame[list(only)]
+
+
+def column_named(names: Sequence[object], wanted: object) -> int:
+    """The position of a name, spelt exactly or else in any case and punctuation."""
+    for spell in (str, lambda name: folded(name) or name):
+        found = [i for i, name in enumerate(names) if spell(name) == spell(wanted)]
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {wanted!r}; rename all but one")
+        if found:
+            return found[0]
+    raise ValueError(f"there is no column {wanted!r}, only {abridge(list(map(str, names)), 12)}")
+
+
+def _first_lines(content: bytes) -> list[str]:
+    lines, filled, size = [], 0, 0
+    for line in itertools.islice(io.BytesIO(content), 100 * _SAMPLE_LINES):
+        lines.append(line.decode().rstrip("\n"))
+        filled, size = filled + bool(line.strip()), size + len(line)
+        if filled >= _SAMPLE_LINES or (filled >= 10 and size >= _SAMPLE_BYTES):
+            break
+    return lines
+
+
+def _text_of(path: Path, sheet: str | None) -> bytes:
+    """UTF-8, with a line feed after each line."""
+    if path.is_dir():
+        raise ValueError("it is a folder; name a file")
+    if path.stat().st_size > MOST_BYTES:
+        raise ValueError(f"it is past the limit of {MOST_BYTES:,} bytes")
+    if path.suffix.lower() in _SPREADSHEETS:
+        content = _sheet_as_text(path, sheet)
+    elif sheet is not None:
+        raise ValueError("it is not a spreadsheet; leave the sheet out")
+    elif folders.is_folder_or_archive(path):
+        content = _only_table_in(path)
+    else:
+        content = streams.unpack(path.name, path.read_bytes(), MOST_BYTES)
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise ValueError('it is not Unicode text; save it as "CSV UTF-8"') from None
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).encode()
+
+
+def _sheet_as_text(path: Path, sheet: str | None) -> bytes:
+    sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    filled = [name for name, cells in sheets.items() if not cells.empty]
+    if sheet not in filled and (sheet is not None or len(filled) > 1):
+        raise ValueError(f"its sheets are {abridge(filled, 12)}; choose one with --sheet or sheet=")
+    if not filled:
+        return b""
+    cells = sheets[sheet or filled[0]].replace(r"\s*\n\s*", " ", regex=True)
+    return cells.to_csv(sep="\t", header=False, index=False).encode()
+
+
+def _only_table_in(archive: Path) -> bytes:
+    """KONECT's archives hold the edges as out.NAME."""
+    tables = {}
+    for name, size, read in folders.files(archive):
+        own = PurePosixPath(name.lower()).name
+        is_table = own.startswith("out.") or own.endswith((".csv", ".tsv", ".txt", ".edges"))
+        if is_table and not own.startswith((".", "readme")):
+            if size > MOST_BYTES:
+                raise ValueError(f"{name} is past the limit of {MOST_BYTES:,} bytes")
+            tables[name] = b"" if tables else read()
+    if len(tables) != 1:
+        raise ValueError(f"it holds {abridge(list(tables)) or 'no table'}; unpack the one to read")
+    return next(iter(tables.values()))
