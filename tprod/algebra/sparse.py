@@ -40,12 +40,18 @@ class SparseTensor(NamedTuple):
         parts = [scipy.sparse.coo_array(matrix) for matrix in slices]
         shapes = {part.shape for part in parts}
         if len(shapes) != 1 or parts[0].shape != parts[0].shape[:1] * 2:
-            raise ValueError(f"the slices have shapes {sorted(shapes)}; give square ones of one size")
-        rows, columns, values = map(np.concatenate, zip(*((*x.coords, x.data) for x in parts), strict=True))
+            raise ValueError(
+                f"the slices have shapes {sorted(shapes)}; give square ones of one size"
+            )
+        rows, columns, values = map(
+            np.concatenate, zip(*((*x.coords, x.data) for x in parts), strict=True)
+        )
         if values.dtype.kind == "c" or not np.isfinite(values).all():
             raise ValueError("the slices hold NaN, infinite or complex entries; give real numbers")
         places = np.repeat(np.arange(len(parts)), [part.nnz for part in parts])
-        return cls.from_entries(parts[0].shape[0], len(parts), rows, columns, places, values.astype(float))
+        return cls.from_entries(
+            parts[0].shape[0], len(parts), rows, columns, places, values.astype(float)
+        )
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -76,4 +82,6 @@ class SparseTensor(NamedTuple):
 
     def _products(self, M: Array, faces: Array) -> Iterator[Array]:
         for part in split(len(M), _ENTRIES_AT_ONCE // max(1, len(self.rows))):
-            yield self.transformed(M[part]).block_diagonal() @ faces[part].reshape(-1, faces.shape[2])
+            yield self.transformed(M[part]).block_diagonal() @ faces[part].reshape(
+                -1, faces.shape[2]
+            )

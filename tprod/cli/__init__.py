@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import compression, demo, faces, svd, train
+from tprod.cli import compression, demo, faces, graph, svd, train
 from tprod.cli.output import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -19,6 +19,7 @@ app.command("info")(compression.info)
 app.add_typer(faces.app, name="faces")
 app.command("train")(train.train)
 app.command("classify")(train.classify)
+app.add_typer(graph.app, name="graph")
 
 
 @app.callback(invoke_without_command=True)

@@ -31,6 +31,7 @@ Transform = Annotated[
 ModelOutput = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model.")
 ]
+Sheet = Annotated[str | None, typer.Option(help="The sheet, where a spreadsheet has several.")]
 Checkpoint = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Keep the progress here, and go on from it if it exists."),
@@ -44,6 +45,13 @@ def plot_of(what: str) -> Any:
 def transform_from(text: str) -> str | tuple[str, ...]:
     names = tuple(name.strip() for name in text.split(","))
     return names if len(names) > 1 else names[0]
+
+
+def whole_numbers(option: str, text: str) -> list[int]:
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() for part in parts):
+        raise ValueError(f"{option} is {text!r}; give whole numbers with commas between them")
+    return [int(part) for part in parts]
 
 
 def number_or_word(text: str) -> float | str:

@@ -31,6 +31,22 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def records(columns: Mapping[str, Any], most: int | None = None) -> list[dict[str, Any]]:
+    """A dict for each row of NumPy columns."""
+    rows = zip(*(values[:most].tolist() for values in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def print_columns(columns: Mapping[str, Any], most: int | None = None) -> None:
+    rows = [
+        [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row.values()]
+        for row in records(columns, most)
+    ]
+    print_table([list(columns), *rows])
+    if more := len(next(iter(columns.values()))) - len(rows):
+        print(f"and {more:,} more, which --predictions FILE writes too")
+
+
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print("note:", printable(note), file=sys.stderr)

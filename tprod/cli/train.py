@@ -34,7 +34,9 @@ def train(
     depth: Annotated[int | None, typer.Option(min=1, help="The number of layers.")] = None,
     block: Literal["leapfrog", "residual", "antisymmetric", "plain"] | None = None,
     head: Literal["dense", "tubal"] | None = None,
-    transform: Annotated[str | None, typer.Option(help="dct, fft, haar, identity or banded.")] = None,
+    transform: Annotated[
+        str | None, typer.Option(help="dct, fft, haar, identity or banded.")
+    ] = None,
     learning_rate: float | None = None,
     batch_size: Annotated[int | None, typer.Option(min=1)] = None,
     size: Annotated[
@@ -96,7 +98,9 @@ def train(
             model.save(output)
         if kind == "tensor" and predictions is not None:
             names = [found.classes[label] for label in predicted]
-            write_csv(predictions, {"predicted": predicted, "label": found.test_labels, "name": names})
+            write_csv(
+                predictions, {"predicted": predicted, "label": found.test_labels, "name": names}
+            )
     if plot is not None:
         tprod.plots.save_figure(tprod.plots.learning_figure(histories), plot)
     _report(images, found, dataclasses.asdict(recipe), results, as_json)
@@ -126,9 +130,15 @@ def _report(
         return
     print_table(
         [
-            ["Images", f"{counts['train']:,} to train and {counts['test']:,} to test, of "
-             f"{len(found.classes)} classes, {by(found.train_images.shape[1:])}"],
-            ["Network", "{depth} {block} layers, {activation}, {transform}, {head} head".format(**recipe)],
+            [
+                "Images",
+                f"{counts['train']:,} to train and {counts['test']:,} to test, of "
+                f"{len(found.classes)} classes, {by(found.train_images.shape[1:])}",
+            ],
+            [
+                "Network",
+                "{depth} {block} layers, {activation}, {transform}, {head} head".format(**recipe),
+            ],
         ]
     )
     rows = [
@@ -148,8 +158,12 @@ def _report(
 
 
 def classify(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that tprod train wrote.")],
-    paths: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="Images, folders or archives.")],
+    model_file: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A file that tprod train wrote.")
+    ],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="IMAGES...", help="Images, folders or archives.")
+    ],
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:

@@ -9,9 +9,11 @@ from tprod.datasets.photos import Photos, load_faces, load_photos
 __all__ = [
     "ImageSet",
     "Photos",
-    "block_model", "indian_pines",
+    "block_model",
+    "indian_pines",
     "load_faces",
-    "load_graph", "load_image_folder",
+    "load_graph",
+    "load_image_folder",
     "load_images",
     "load_photos",
 ]

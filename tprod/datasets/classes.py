@@ -7,7 +7,13 @@ import numpy as np
 
 from tprod.arrays import require_count
 from tprod.datasets.labelled import ImageSet
-from tprod.datasets.photos import LONGEST_SIDE, as_bytes, decode_folder, to_one_size, without_wrappers
+from tprod.datasets.photos import (
+    LONGEST_SIDE,
+    as_bytes,
+    decode_folder,
+    to_one_size,
+    without_wrappers,
+)
 from tprod.arrays.splits import validation_split
 from tprod.io import folders
 from tprod.io.loaded import abridge
@@ -25,7 +31,9 @@ def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int
     Otherwise a fifth of each class is set aside for testing. Classes are numbered in the order of
     their names, with 2 before 10, and so are the images.
     """
-    found, left_out = decode_folder(Path(path), min(LONGEST_SIDE, 3 * require_count("longest", longest)), colour=True)
+    found, left_out = decode_folder(
+        Path(path), min(LONGEST_SIDE, 3 * require_count("longest", longest)), colour=True
+    )
     places = without_wrappers({name: PurePosixPath(name).parts[:-1] for name in found})
     tops = {place[0].lower() for place in places.values() if place}
     is_split = bool(tops & set(_TRAIN)) and tops <= {*_TRAIN, *_VALIDATION, *_TEST}

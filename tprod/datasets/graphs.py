@@ -26,12 +26,19 @@ _SNAP = "https://snap.stanford.edu/data/"
 GRAPHS = {
     "bitcoin-otc": PublicGraph(_SNAP, ("soc-sign-bitcoinotc.csv.gz",), "14d", (95, 20, 20)),
     "bitcoin-alpha": PublicGraph(_SNAP, ("soc-sign-bitcoinalpha.csv.gz",), "14d", (95, 20, 20)),
-    "chess": PublicGraph("http://konect.cc/files/", ("download.tsv.chess.tar.bz2", "out.chess.gz"), "distinct", (80, 10, 10)),
+    "chess": PublicGraph(
+        "http://konect.cc/files/",
+        ("download.tsv.chess.tar.bz2", "out.chess.gz"),
+        "distinct",
+        (80, 10, 10),
+    ),
     "reddit": PublicGraph(_SNAP, ("soc-redditHyperlinks-body.tsv",), "14d", (66, 10, 10)),
 }
 
 
-def load_graph(name: str, folder: str | os.PathLike[str] | None = None, **options: Any) -> "DynamicGraph":
+def load_graph(
+    name: str, folder: str | os.PathLike[str] | None = None, **options: Any
+) -> "DynamicGraph":
     """One of `GRAPHS` in the paper's windows, from `folder` or else by download.
 
     `options` are those of `DynamicGraph.read`. Reddit has all its nodes, since the paper does not
@@ -48,7 +55,9 @@ def load_graph(name: str, folder: str | os.PathLike[str] | None = None, **option
     # Their makers publish no checksums.
     place = download(name, Source(url, {files[0]: None})) if folder is None else Path(folder)
     spellings = [x for file in files for x in (file, file.removesuffix(".gz"), f"{file}.gz")]
-    found = [path for x in spellings for path in (place / x, *place.glob(f"*/{x}")) if path.exists()]
+    found = [
+        path for x in spellings for path in (place / x, *place.glob(f"*/{x}")) if path.exists()
+    ]
     if not found:
         raise ValueError(f"{place} has no {' or '.join(files)}")
     return DynamicGraph.read(found[0], **{"window": window, "drop_partial": True, **options})
@@ -75,7 +84,9 @@ def block_model(
     for name, count in {"nodes": nodes, "windows": windows, "communities": communities}.items():
         require_count(name, count)
     if not (degree > 0 and 0 <= mixing <= 1):
-        raise ValueError(f"degree is {degree} and mixing is {mixing}; give a positive one, and a share")
+        raise ValueError(
+            f"degree is {degree} and mixing is {mixing}; give a positive one, and a share"
+        )
     rng = np.random.default_rng(seed)
     community, activity = rng.integers(communities, size=nodes), rng.lognormal(0, 0.7, nodes)
     events, memberships, count = [], [], max(1, round(degree * nodes))
@@ -85,10 +96,16 @@ def block_model(
         order = np.argsort(community, kind="stable")
         ends, sizes = np.cumsum(activity[order]), np.bincount(community, activity, communities)
         source, anyone = order[np.searchsorted(ends, ends[-1] * rng.random((2, count)))]
-        inside = (np.cumsum(sizes) - sizes)[community[source]] + sizes[community[source]] * rng.random(count)
-        target = np.where(rng.random(count) < mixing, anyone, order[np.searchsorted(ends[:-1], inside)])
+        inside = (np.cumsum(sizes) - sizes)[community[source]] + sizes[
+            community[source]
+        ] * rng.random(count)
+        target = np.where(
+            rng.random(count) < mixing, anyone, order[np.searchsorted(ends[:-1], inside)]
+        )
         is_kind = (community[source] == community[target]) ^ (rng.random(count) < 0.02)
-        events.append(np.array([source, target, np.full(count, window), 2 * is_kind - 1])[:, source != target])
+        events.append(
+            np.array([source, target, np.full(count, window), 2 * is_kind - 1])[:, source != target]
+        )
         memberships.append(community.copy())
     graph = DynamicGraph.from_events(*np.hstack(events), window="distinct")
     return graph, np.array(memberships).T[graph.ids]

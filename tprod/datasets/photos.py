@@ -133,7 +133,9 @@ def _fitted(image: Array, size: tuple[int, ...]) -> Array:
     return np.asarray(fitted)
 
 
-def to_one_size(named: dict[str, Array], size: tuple[int, ...] | None, longest: int = LONGEST_SIDE) -> tuple[Array, list[str]]:
+def to_one_size(
+    named: dict[str, Array], size: tuple[int, ...] | None, longest: int = LONGEST_SIDE
+) -> tuple[Array, list[str]]:
     """Without `size`, the commonest one within `longest`, in colour if any photo is."""
     if size is None:
         size = Counter(image.shape[:2] for image in named.values()).most_common(1)[0][0]

@@ -4,7 +4,16 @@ import functools
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, conj, detach, frobenius_norm, namespace, precision, tracks_gradients
+from tprod.arrays import (
+    Array,
+    Constant,
+    conj,
+    detach,
+    frobenius_norm,
+    namespace,
+    precision,
+    tracks_gradients,
+)
 from tprod.faces.primitives import Parts, adjoint
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces

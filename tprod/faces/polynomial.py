@@ -13,7 +13,9 @@ def require_basis(basis: str) -> None:
         raise ValueError(f"basis is {basis!r}; use 'monomial' or 'chebyshev'")
 
 
-def terms(times: Callable[[Array], Array], signal: Array, count: int, basis: Basis) -> Iterator[Array]:
+def terms(
+    times: Callable[[Array], Array], signal: Array, count: int, basis: Basis
+) -> Iterator[Array]:
     """Pₖ(A) X for k below `count`, where `times` multiplies by A.
 
     Pₖ is the kth power, or the Chebyshev polynomial Tₖ, which stays within ±1 on [−1, 1].

@@ -32,6 +32,7 @@ class ClassResult(NamedTuple):
     items: Items
     predicted: Array
     rare_class: Any
+    notes: list[str]
 
     def predictions(self) -> dict[str, Array]:
         """The test items under the graph's own ids, with their labels and predictions."""
@@ -39,7 +40,10 @@ class ClassResult(NamedTuple):
 
 
 def classify_edges(
-    graph: DynamicGraph, model: Name = "pairwise", split: Sequence[int] | None = None, **options: Any
+    graph: DynamicGraph,
+    model: Name = "pairwise",
+    split: Sequence[int] | None = None,
+    **options: Any,
 ) -> ClassResult:
     """Train a model to tell each edge's label, and score it beside the majority class.
 
@@ -77,7 +81,9 @@ def classify_nodes(
     codes = np.broadcast_to(codes.reshape(graph.nodes, -1), (graph.nodes, graph.windows)).T
     window, nodes = np.nonzero(codes >= 0)
     design = Design("nodes", model, options.pop("transform", "banded"), classes.tolist())
-    return _classify(design, graph, Items(window, nodes, None, codes[window, nodes]), split, **options)
+    return _classify(
+        design, graph, Items(window, nodes, None, codes[window, nodes]), split, **options
+    )
 
 
 def label_edges(model: GraphModel) -> dict[str, Array]:
@@ -85,7 +91,9 @@ def label_edges(model: GraphModel) -> dict[str, Array]:
     if model.design.task != "edges":
         raise ValueError("this model does not classify edges; train one with classify_edges")
     items = edges_as_items(model.graph, range(model.graph.windows))
-    items = items.take(items.label < 0 if (items.label < 0).any() else items.window == items.window[-1])
+    items = items.take(
+        items.label < 0 if (items.label < 0).any() else items.window == items.window[-1]
+    )
     return _columns(model, items, _decide(model.logits(items).T))
 
 
@@ -103,13 +111,18 @@ def _classify(
 ) -> ClassResult:
     parts, classes = split_windows(graph.windows, split), len(design.classes)
     rng = np.random.default_rng(require_count("seed", seed, least=0))
+    notes: list[str] = []
 
     def within(part: str) -> Items:
         windows = getattr(parts, part)
         own = items.take((items.window >= windows.start) & (items.window < windows.stop))
         if not len(own.window):
             raise ValueError(f"nothing in the {part} windows has a label; choose another split")
-        return at_most(own, MOST_ITEMS.get(part, len(own.window)), rng)
+        most = MOST_ITEMS.get(part, len(own.window))
+        notes.extend(
+            [f"used {most:,} of the {part} labels, drawn at random"] * (len(own.window) > most)
+        )
+        return at_most(own, most, rng)
 
     known, held, test = map(within, ("train", "validation", "test"))
     counts = np.bincount(known.label, minlength=classes)
@@ -118,7 +131,10 @@ def _classify(
     def measure(labels: Array, predicted: Array) -> dict[str, float]:
         wanted = np.unique(labels) if rare is None else [rare]
         f1 = float(np.mean([metrics.f1_score(labels, predicted, one) for one in wanted]))
-        return {"accuracy": float(np.mean(predicted == labels)), "macro F1" if rare is None else "F1": f1}
+        return {
+            "accuracy": float(np.mean(predicted == labels)),
+            "macro F1" if rare is None else "F1": f1,
+        }
 
     def judge(logits: Array) -> float:
         return measure(held.label, _decide(logits))["accuracy" if rare is None else "F1"]
@@ -136,12 +152,15 @@ def _classify(
     if rare is not None:
         guesses["always the rare class"] = np.full_like(predicted, rare)
     scores = {name: measure(test.label, guess) for name, guess in guesses.items()}
-    return ClassResult(fitted, parts, scores, test, predicted, None if rare is None else design.classes[rare])
+    rare_class = None if rare is None else design.classes[rare]
+    return ClassResult(fitted, parts, scores, test, predicted, rare_class, notes)
 
 
 def _rare_class(counts: Array) -> int | None:
     """The smaller of two classes, if it is under a third. The odd tie of signs is no class."""
-    common = np.flatnonzero(counts > _STRAY_SHARE * counts.sum()) if len(counts) > 2 else np.arange(2)
+    common = (
+        np.flatnonzero(counts > _STRAY_SHARE * counts.sum()) if len(counts) > 2 else np.arange(2)
+    )
     if len(common) != 2 or 3 * counts[common].min() >= counts.sum():
         return None
     return int(common[counts[common].argmin()])
@@ -156,4 +175,9 @@ def _columns(model: GraphModel, items: Items, predicted: Array) -> dict[str, Arr
     ends = {"node": ids[items.source]}
     if items.target is not None:
         ends = {"source": ends["node"], "target": ids[items.target]}
-    return {"window": items.window, **ends, "label": classes[items.label], "predicted": classes[predicted]}
+    return {
+        "window": items.window,
+        **ends,
+        "label": classes[items.label],
+        "predicted": classes[predicted],
+    }

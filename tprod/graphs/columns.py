@@ -22,7 +22,9 @@ _USUAL = {
 _ENDINGS = ("", "id", "node", "nodeid", "name")
 
 
-def find_columns(names: Sequence[object], chosen: Mapping[str, Column | None]) -> dict[str, int]:
+def find_columns(
+    names: Sequence[object], chosen: Mapping[str, Column | None], has_row_names: bool = False
+) -> dict[str, int]:
     """Each role's position: as `chosen`, or by a usual name, or else in the usual order."""
     found = {role: _position(names, x) for role, x in chosen.items() if x is not None}
     if len(set(found.values())) < len(found):
@@ -37,7 +39,8 @@ def find_columns(names: Sequence[object], chosen: Mapping[str, Column | None]) -
     if {"source", "target", "time"} <= set(found):
         return found
 
-    free = [position for position in range(len(names)) if position not in found.values()]
+    first = int(has_row_names or spelt[0] in ("unnamed0", "index", "edgeid", "eventid"))
+    free = [position for position in range(first, len(names)) if position not in found.values()]
     roles = [role for role in ("source", "target", "value", "time") if role not in found]
     if len(free) == len(roles) - 1 and "value" in roles:
         roles.remove("value")

@@ -88,7 +88,9 @@ class DynamicGraph:
         starts, events, notes = cut.starts, np.arange(len(source)), []
         if drop_partial and cut.last_is_partial and len(starts) > 1:
             starts, events = starts[:-1], events[cut.of_events < len(starts) - 1]
-            notes.append(f"left out the last, partial window and its {len(source) - len(events)} events")
+            notes.append(
+                f"left out the last, partial window and its {len(source) - len(events)} events"
+            )
         source, target = source[events], target[events]
         if undirected:
             other = source != target
@@ -98,7 +100,9 @@ class DynamicGraph:
         edges, classes, is_signed = merge(len(ids), cut.of_events[events], source, target, labels)
         if cut.are_dates:
             starts = np.round(1000 * starts).astype(np.int64).astype("datetime64[ms]")
-        return cls(ids, edges, starts, cut.length, classes, is_signed, undirected, None, tuple(notes))
+        return cls(
+            ids, edges, starts, cut.length, classes, is_signed, undirected, None, tuple(notes)
+        )
 
     @classmethod
     def from_frame(
@@ -135,7 +139,7 @@ class DynamicGraph:
         table = Table(path, sheet=sheet)
         roles = {"source": source, "target": target, "time": time, "value": value}
         with naming_the_file(table.path):
-            found = find_columns(table.names, roles)
+            found = find_columns(table.names, roles, table.has_row_names)
         frame = table.read(as_text=[found["source"], found["target"]])
         columns = [frame[found[x]].rename(table.names[found[x]]) for x in roles if x in found]
         # KONECT's first line says whether edges have a direction, and if the sides share their ids.
@@ -143,7 +147,7 @@ class DynamicGraph:
         options["undirected"] = options.get("undirected") or kind == ["%", "sym"]
         if kind == ["%", "bip"]:
             for side, prefix in enumerate(("left ", "right ")):
-                columns[side] = columns[side].cat.rename_categories(prefix.__add__)
+                columns[side] = columns[side].cat.rename_categories(f"{prefix}{{}}".format)
         reading = ", ".join(f"{table.names[found[x]]} as {x}" for x in roles if x in found)
         with naming_the_file(table.path):
             graph = cls.from_events(*columns, **options)
@@ -154,7 +158,10 @@ class DynamicGraph:
         """From a square matrix for each window. An entry's size is its weight, its sign its label."""
         tensor = SparseTensor.from_slices(snapshots)
         tensor.tubes.eliminate_zeros()
-        entries, ids = tensor.tubes.tocoo(), np.arange(tensor.size) if ids is None else np.asarray(ids)
+        entries, ids = (
+            tensor.tubes.tocoo(),
+            np.arange(tensor.size) if ids is None else np.asarray(ids),
+        )
         if ids.shape != (tensor.size,) or len(set(ids.tolist())) != tensor.size or not entries.nnz:
             raise ValueError(f"give {tensor.size} different ids, and snapshots with some edge")
         ends = tensor.rows[entries.col], tensor.columns[entries.col]
@@ -180,7 +187,9 @@ class DynamicGraph:
         return replace(self, edges=self.edges.take(self.edges.label != tie))
 
     def edges_in(self, windows: range) -> Edges:
-        return self.edges.take(slice(*np.searchsorted(self.edges.window, [windows.start, windows.stop])))
+        return self.edges.take(
+            slice(*np.searchsorted(self.edges.window, [windows.start, windows.stop]))
+        )
 
     def with_features(self, features: Any) -> Self:
         """The graph with features (nodes, count) or (nodes, count, windows), in the order of `ids`.
@@ -190,10 +199,15 @@ class DynamicGraph:
         if isinstance(features, pd.DataFrame):
             used = self.ids[np.union1d(self.edges.source, self.edges.target)]
             if len(missing := used[~pd.Index(used).isin(features.index)]):
-                raise ValueError(f"features has no row for {len(missing)} nodes, such as {missing[0]}")
+                raise ValueError(
+                    f"features has no row for {len(missing)} nodes, such as {missing[0]}"
+                )
             features = features.reindex(self.ids, fill_value=0).to_numpy(float)
         features = to_numpy(as_array("features", features))
-        if features.ndim < 2 or (len(features), *features.shape[2:]) not in ((self.nodes,), (self.nodes, self.windows)):
+        if features.ndim < 2 or (len(features), *features.shape[2:]) not in (
+            (self.nodes,),
+            (self.nodes, self.windows),
+        ):
             raise ValueError(
                 f"features has shape {features.shape}; "
                 f"give ({self.nodes}, count) or ({self.nodes}, count, {self.windows})"
@@ -226,9 +240,15 @@ class DynamicGraph:
     def features(self) -> Array:
         """(nodes, count, windows): those of `with_features`, or else `degrees`."""
         given = self.given_features
-        return self.degrees() if given is None else np.broadcast_to(given, (*given.shape[:2], self.windows))
+        return (
+            self.degrees()
+            if given is None
+            else np.broadcast_to(given, (*given.shape[:2], self.windows))
+        )
 
-    def adjacency(self, life: int = 1, symmetric: bool = False, normalize: bool = True) -> SparseTensor:
+    def adjacency(
+        self, life: int = 1, symmetric: bool = False, normalize: bool = True
+    ) -> SparseTensor:
         """The tensor (nodes, nodes, windows) whose slice t adds up the last `life` windows' weights.
 
         `symmetric` takes the mean with the transpose. `normalize` then makes each slice B into
@@ -246,11 +266,15 @@ class DynamicGraph:
             window = np.append(window, np.full_like(every, self.windows))
             weight = np.append(weight, np.ones(self.nodes, np.float32))
             alive = np.column_stack([alive, np.ones(self.windows)])
-        tensor = SparseTensor.from_entries(self.nodes, alive.shape[1], source, target, window, weight)
+        tensor = SparseTensor.from_entries(
+            self.nodes, alive.shape[1], source, target, window, weight
+        )
         tensor = tensor.transformed(alive)
         for t in range(self.windows * normalize):
             own = slice(*tensor.tubes.indptr[t : t + 2])
-            rows, columns = (ends[tensor.tubes.indices[own]] for ends in (tensor.rows, tensor.columns))
+            rows, columns = (
+                ends[tensor.tubes.indices[own]] for ends in (tensor.rows, tensor.columns)
+            )
             scale = np.bincount(rows, tensor.tubes.data[own], self.nodes) ** -0.5
             tensor.tubes.data[own] *= scale[rows] * scale[columns]
         return tensor

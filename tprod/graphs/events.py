@@ -67,7 +67,9 @@ def merge(
         else:
             label, classes = _commonest(edge, values if is_text.any() else pd.Series(amounts))
     parts = keys // nodes**2, keys // nodes % nodes, keys % nodes
-    edges = Edges(*(x.astype(np.int32) for x in parts), counts.astype(np.float32), label.astype(np.int8))  # type: ignore[call-arg]
+    edges = Edges(
+        *(x.astype(np.int32) for x in parts), counts.astype(np.float32), label.astype(np.int8)
+    )  # type: ignore[call-arg]
     return edges, classes, is_signed
 
 

@@ -84,7 +84,9 @@ def _tamed(features: Array) -> Array:
     """Users' features at a unit scale, as the first window sets it, and without wild values."""
     first = features[..., :1].astype(np.float64)
     spread = first.std(axis=0)
-    return np.arcsinh((features - first.mean(axis=0)) / np.where(spread > 0, spread, 1)).astype(np.float32)
+    return np.arcsinh((features - first.mean(axis=0)) / np.where(spread > 0, spread, 1)).astype(
+        np.float32
+    )
 
 
 def _convolved(graph: DynamicGraph, signals: Array) -> Iterator[Array]:

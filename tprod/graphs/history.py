@@ -91,4 +91,6 @@ class Neighbours:
         owner, entries, places = owner[is_common], entries[is_common], places[is_common]
         rarity = 4 / (2 + self.count(window[owner], self._met[entries]))
         newness = rate ** (2 * window[owner] - self._since[places] - self._met_in[entries])
-        return np.column_stack([np.bincount(owner, x, len(window)) for x in (None, rarity, newness)])
+        return np.column_stack(
+            [np.bincount(owner, x, len(window)) for x in (None, rarity, newness)]
+        )

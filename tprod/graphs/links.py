@@ -15,14 +15,17 @@ from tprod.graphs.splits import Split, split_windows
 from tprod.nn.trainer import Progress
 from tprod.transforms import TransformLike
 
-NEGATIVES: dict[str, dict[Kind, int]] = {"paper": {"uniform": 19}, "hard": {"active": 10, "past": 9}}
+NEGATIVES: dict[str, dict[Kind, int]] = {
+    "paper": {"uniform": 19},
+    "hard": {"active": 10, "past": 9},
+}
 """For each edge, under each evaluation."""
 GROUP = 20
 
 MOST_EDGES = {"train": 200_000, "validation": 10_000, "test": 100_000}
 """Of a part with more, a random sample of so many is used."""
 
-_TRAINING_NEGATIVES: dict[Kind, int] = {"uniform": 5, "active": 2, "past": 1}
+_TRAINING_NEGATIVES: dict[Kind, int] = {"uniform": 16, "active": 1, "past": 1}
 _BUSIEST_NODES, _LATEST_EDGES = 500, 100_000
 
 
@@ -50,7 +53,7 @@ def predict_links(
     split: Sequence[int] | None = None,
     *,
     transform: TransformLike = "banded",
-    alphas: Sequence[float] = (0.75, 0.95),
+    alphas: Sequence[float] = (0.75, 0.8, 0.85, 0.9, 0.95),
     epochs: int | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -78,7 +81,10 @@ def predict_links(
         return sampler.beside(at_most(edges, MOST_EDGES[part], rng), negatives)
 
     held, test = (
-        {name: pairs_in(part, graph.links if name == "paper" else graph, x) for name, x in NEGATIVES.items()}
+        {
+            name: pairs_in(part, graph.links if name == "paper" else graph, x)
+            for name, x in NEGATIVES.items()
+        }
         for part in ("validation", "test")
     )
     if ties := len(graph.edges.window) - len(graph.links.edges.window):
@@ -100,7 +106,9 @@ def predict_links(
     logits = {name: fitted.logits(pairs)[:, 0] for name, pairs in test.items()}
     scores = {model: {name: _scores(test[name], logits[name]) for name in test}}
     scores |= _heuristic_scores(graph, held, test)
-    return LinkResult(fitted, parts, scores, test["paper"], logits["paper"], list(dict.fromkeys(notes)))
+    return LinkResult(
+        fitted, parts, scores, test["paper"], logits["paper"], list(dict.fromkeys(notes))
+    )
 
 
 def class_weights(alphas: Sequence[float], classes: int, rare: int) -> Array:
@@ -131,7 +139,9 @@ def _heuristic_scores(
                 best[name, evaluation] = value, scorer
     scores: dict[str, dict[str, dict[str, float]]] = {}
     for (name, evaluation), (_, scorer) in best.items():
-        scores.setdefault(name, {})[evaluation] = _scores(test[evaluation], scorer(test[evaluation]))
+        scores.setdefault(name, {})[evaluation] = _scores(
+            test[evaluation], scorer(test[evaluation])
+        )
     return scores
 
 
@@ -148,11 +158,17 @@ def likeliest_links(model: GraphModel, count: int = 10) -> dict[str, Array]:
     busiest = np.argsort(-activity, kind="stable")[:_BUSIEST_NODES]
     busiest, latest = busiest[activity[busiest] > 0], edges.take(slice(-_LATEST_EDGES, None))
     replies = latest.target.astype(np.int64) * graph.nodes + latest.source
-    source, target = np.divmod(np.union1d(busiest[:, None] * graph.nodes + busiest, replies), graph.nodes)
+    source, target = np.divmod(
+        np.union1d(busiest[:, None] * graph.nodes + busiest, replies), graph.nodes
+    )
     window = np.full_like(source, graph.windows)
     is_new = PairHistory(graph, [1.0], edges.weight).at(window - 1, source, target)[:, 0] == 0
     is_new &= source < target if graph.is_undirected else source != target
     pairs = Items(window, source, target, window).take(is_new)
     scores = model.logits(pairs)[:, 0] if is_new.any() else np.zeros(0)
     top = np.argsort(-scores, kind="stable")[: require_count("count", count)]
-    return {"source": graph.ids[source[is_new][top]], "target": graph.ids[target[is_new][top]], "score": scores[top]}
+    return {
+        "source": graph.ids[source[is_new][top]],
+        "target": graph.ids[target[is_new][top]],
+        "score": scores[top],
+    }

@@ -52,7 +52,9 @@ class Design:
             features = Features(graph, sees_labels=self.task == "edges")
             return networks.PairwiseNetwork(features, *sizes, _WIDTH, generator)
         if self.name in ("tmgcn", "gcn"):
-            faces = networks.propagated(graph, self.transform if self.name == "tmgcn" else "identity")
+            faces = networks.propagated(
+                graph, self.transform if self.name == "tmgcn" else "identity"
+            )
             return networks.LinearNetwork(faces, *sizes, self.members, generator)
         encoder = (
             recurrent.WDGCN(graph, generator)
@@ -65,7 +67,9 @@ class Design:
 class GraphModel:
     """A trained network on its `graph`. It knows no node by name, so it fits any other too."""
 
-    def __init__(self, design: Design, graph: DynamicGraph, seed: int = 0, device: str = "cpu") -> None:
+    def __init__(
+        self, design: Design, graph: DynamicGraph, seed: int = 0, device: str = "cpu"
+    ) -> None:
         self.design, self.graph, self.history = design, graph, History()
         self.network = design.build(graph, seed).to(torch_device(device))
         self.member = 0
@@ -73,14 +77,25 @@ class GraphModel:
 
     def inputs(self, items: Items) -> list[Tensor]:
         """A link in window t is forecast from the windows before it."""
-        return self.network.inputs(items.window - (self.design.task == "links"), items)
+        known = items.window - (self.design.task == "links")
+        bounds = [
+            (known, self.graph.windows),
+            *((x, self.graph.nodes) for x in networks.ends_of(items)),
+        ]
+        if not all(0 <= values.min() <= values.max() < bound for values, bound in bounds):
+            raise ValueError(
+                "an item is outside the graph's nodes, or the windows that it can score"
+            )
+        return self.network.inputs(known, items)
 
     @torch.no_grad()
     def logits(self, items: Items) -> Array:
         """(items, classes − 1): the log odds of each later class against the first."""
         count = len(items.window)
         most = count if isinstance(self.network, networks.EmbeddingNetwork) else _ROWS_AT_ONCE
-        parts = [self.network(*self.inputs(items.take(part)))[self.member] for part in split(count, most)]
+        parts = [
+            self.network(*self.inputs(items.take(part)))[self.member] for part in split(count, most)
+        ]
         return to_numpy(torch.cat(parts, dim=1)).T
 
     def fit(
@@ -100,14 +115,20 @@ class GraphModel:
         labels, weights = items.label.astype(np.int64), weights / weights.sum(axis=1, keepdims=True)
         if isinstance(self.network, networks.LinearNetwork):
             rows, labels, weights = _merge_equal(rows[0], labels, weights)
-        targets, shares = (torch.tensor(x, device=rows[0].device) for x in (labels, weights.astype(np.float32)))
+        targets, shares = (
+            torch.tensor(x, device=rows[0].device) for x in (labels, weights.astype(np.float32))
+        )
 
         def scores() -> Tensor:
             logits = to_numpy(self.network(*held_rows))
-            return torch.tensor([judge(x) if np.isfinite(x).all() else np.nan for x in logits], dtype=torch.float64)
+            return torch.tensor(
+                [judge(x) if np.isfinite(x).all() else np.nan for x in logits], dtype=torch.float64
+            )
 
         loss, data = _objective(self.network, rows, targets, shares, recipe.batch_size)
-        self.history = train(self.network, loss, data, recipe, scores, progress=progress, capture=True)
+        self.history = train(
+            self.network, loss, data, recipe, scores, progress=progress, capture=True
+        )
         with torch.no_grad():
             self.member = int(scores().nan_to_num(-1).argmax())
         return self
@@ -139,7 +160,9 @@ class GraphModel:
             graph = graph.with_classes(design.classes)
         model = cls(design, graph, device=device)
         own = model.network.state_dict()
-        if {name: x.shape for name, x in own.items()} != {name: x.shape for name, x in weights.items()}:
+        if {name: x.shape for name, x in own.items()} != {
+            name: x.shape for name, x in weights.items()
+        }:
             raise ValueError(f"{path} was trained with other node features than this graph has")
         model.network.load_state_dict(weights)
         model.member, model.history = member, history
@@ -149,13 +172,19 @@ class GraphModel:
 def _merge_equal(rows: Tensor, labels: Array, weights: Array) -> tuple[list[Tensor], Array, Array]:
     """Most random pairs have the same features, since their nodes are idle. One row does for all."""
     table = np.column_stack([to_numpy(rows), labels.astype(np.float32)])
-    _, first, group = np.unique(table.view(f"V{table[0].nbytes}"), return_index=True, return_inverse=True)
+    _, first, group = np.unique(
+        table.view(f"V{table[0].nbytes}"), return_index=True, return_inverse=True
+    )
     merged = np.array([np.bincount(group.ravel(), own) for own in weights])
     return [rows[first].T.contiguous().T], labels[first], merged
 
 
 def _objective(
-    network: networks.Network, rows: list[Tensor], targets: Tensor, shares: Tensor, batch_size: int | None
+    network: networks.Network,
+    rows: list[Tensor],
+    targets: Tensor,
+    shares: Tensor,
+    batch_size: int | None,
 ) -> tuple[Callable[..., Tensor], list[Tensor]]:
     signs = 1 - 2 * targets.float()
     if batch_size is not None:
@@ -190,7 +219,9 @@ def default_recipe(rows: int, epochs: int | None, seed: int) -> Recipe:
     """About three thousand steps, however many rows there are."""
     batch_size = int(np.clip(2 ** np.round(np.log2(rows / 300)), 64, 4096))
     epochs = epochs or int(np.clip(round(3000 * batch_size / rows), 3, 30))
-    return Recipe(epochs=epochs, batch_size=batch_size, learning_rate=3e-3, weight_decay=0.05, seed=seed)
+    return Recipe(
+        epochs=epochs, batch_size=batch_size, learning_rate=3e-3, weight_decay=0.05, seed=seed
+    )
 
 
 def fit_best(

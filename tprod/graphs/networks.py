@@ -51,7 +51,9 @@ class PairwiseNetwork(Network):
         inputs = features.of_nodes(nothing, nothing).shape[1]
         joint = width if ends == 1 else 3 * width + features.of_pairs(*[nothing] * 3).shape[1]
         sizes = [(inputs, width), (joint, 2 * width), (2 * width, width), (width, classes - 1)]
-        self.weights = nn.ParameterList(uniform_parameter((m, n), n / 3, generator) for n, m in sizes)
+        self.weights = nn.ParameterList(
+            uniform_parameter((m, n), n / 3, generator) for n, m in sizes
+        )
         self.biases = nn.ParameterList(torch.zeros(outputs) for _, outputs in sizes)
 
     def inputs(self, window: Array, items: Items) -> list[Tensor]:
@@ -114,7 +116,12 @@ class EmbeddingNetwork(Network):
     """
 
     def __init__(
-        self, encoder: Callable[[int], Tensor], nodes: int, ends: int, classes: int, generator: torch.Generator
+        self,
+        encoder: Callable[[int], Tensor],
+        nodes: int,
+        ends: int,
+        classes: int,
+        generator: torch.Generator,
     ) -> None:
         super().__init__()
         self.encoder, self.nodes = encoder, nodes
@@ -122,7 +129,9 @@ class EmbeddingNetwork(Network):
 
     def inputs(self, window: Array, items: Items) -> list[Tensor]:
         ends = ends_of(items)
-        places = [(window.astype(np.int64) * len(ends) + i) * self.nodes + x for i, x in enumerate(ends)]
+        places = [
+            (window.astype(np.int64) * len(ends) + i) * self.nodes + x for i, x in enumerate(ends)
+        ]
         return [self._beside_weights(np.column_stack(places))]
 
     def forward(self, places: Tensor) -> Tensor:
@@ -132,7 +141,11 @@ class EmbeddingNetwork(Network):
         """The logits of fixed rows as a function, in which one sparse product does the adding."""
         count, ends = places.shape
         windows = int(places.max()) // (ends * self.nodes) + 1
-        entries = np.ones(count * ends, np.float32), places.cpu().numpy().ravel(), np.arange(count + 1) * ends
+        entries = (
+            np.ones(count * ends, np.float32),
+            places.cpu().numpy().ravel(),
+            np.arange(count + 1) * ends,
+        )
         adding = SparseMatrix(scipy.sparse.csr_array(entries, (count, windows * ends * self.nodes)))
         adding = adding.to(places.device)
 

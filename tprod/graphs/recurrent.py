@@ -15,7 +15,9 @@ class _OnSnapshots(nn.Module):
 
     def __init__(self, graph: DynamicGraph) -> None:
         super().__init__()
-        self.register_buffer("first", torch.tensor(propagated(graph, "identity")).mT.contiguous(), False)
+        self.register_buffer(
+            "first", torch.tensor(propagated(graph, "identity")).mT.contiguous(), False
+        )
 
 
 class WDGCN(_OnSnapshots):

@@ -64,7 +64,9 @@ class NegativeSampler:
         for kind, count in counts.items():
             drawn = self.draw(np.repeat(edges.window.astype(np.int64), count), kind)
             pairs.append(drawn.reshape(len(edges.window), count))
-        source, target = (x.astype(np.int32).ravel() for x in np.divmod(np.hstack(pairs), self.nodes))
+        source, target = (
+            x.astype(np.int32).ravel() for x in np.divmod(np.hstack(pairs), self.nodes)
+        )
         group = 1 + sum(counts.values())
         label = np.tile(np.arange(group) == 0, len(edges.window)).astype(np.int8)
         return Items(np.repeat(edges.window, group), source, target, label)

@@ -31,4 +31,6 @@ def split_windows(windows: int, sizes: Sequence[int] | None = None) -> Split:
         raise ValueError(
             f"split takes {end} windows, but there are {windows}; choose fewer, or a shorter window"
         )
-    return Split(range(train), range(train, end - test), range(end - test, end), range(end, windows))
+    return Split(
+        range(train), range(train, end - test), range(end - test, end), range(end, windows)
+    )

@@ -71,7 +71,9 @@ def _length(spelt: str, units_per_second: int, are_written_dates: bool) -> float
     number, unit = match.groups() if match else ("0", "")
     unit = unit if unit in ("s", "ms") else unit.removesuffix("s")
     try:
-        length = float(number or (1 if unit else 0)) * (_UNITS[unit] * units_per_second if unit else 1)
+        length = float(number or (1 if unit else 0)) * (
+            _UNITS[unit] * units_per_second if unit else 1
+        )
     except (KeyError, ValueError):
         length = 0
     if not 0 < length < math.inf or (are_written_dates and not unit):

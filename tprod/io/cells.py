@@ -77,7 +77,9 @@ def times(column: pd.Series, date_format: str | None = None) -> Times:
     if column.dtype.kind == "M":
         dates = pd.to_datetime(cells, utc=True)
     else:
-        dates = _dates(pd.Index(np.asarray(cells)).astype(str).str.strip(), column.name, date_format)
+        dates = _dates(
+            pd.Index(np.asarray(cells)).astype(str).str.strip(), column.name, date_format
+        )
     seconds = (dates - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy(float, na_value=np.nan)
     values = np.append(seconds, np.nan)[codes]
     if np.isnan(values).any():

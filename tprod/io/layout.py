@@ -19,6 +19,8 @@ class Layout(NamedTuple):
     separator: str
     decimal: str
     width: int
+    used: int
+    """The columns after these are empty, as when each row ends with a separator."""
     header: list[str] | None
     first: int
     """The line on which the data starts."""
@@ -52,7 +54,9 @@ def find_layout(lines: list[str], comment: str = "", known: str | None = None) -
     above = range(first if top is None else top)
     skipped = [lines[i] for i in above if any(rows[i]) and not lines[i].startswith("sep=")]
     decimal = _decimal_mark([cell for row in rows[first:] for cell in row], separator)
-    return Layout(separator, decimal, len(header) if header else width, header, first, skipped)
+    width, body = len(header) if header else width, [header or [], *rows[first:]]
+    used = next((n for n in range(width, 0, -1) if any(any(row[n - 1 : n]) for row in body)), width)
+    return Layout(separator, decimal, width, used, header, first, skipped)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -81,7 +85,9 @@ def _has_spaced_numbers(lines: list[str]) -> bool:
     last = next(line for line in reversed(lines) if line.strip())
     is_numeric = all(re.fullmatch(r"[-+.\deE]+", cell) for cell in last.split())
     is_grouped = re.search(r"(^|\t)\d{1,3}( \d{3})+(\t|$)", last) and all(
-        re.fullmatch(r"\d{1,3}( \d{3})*|\S*", cell) for line in lines[1:] for cell in line.split("\t")
+        re.fullmatch(r"\d{1,3}( \d{3})*|\S*", cell)
+        for line in lines[1:]
+        for cell in line.split("\t")
     )
     return is_numeric and " " in last.strip() and not is_grouped
 
@@ -102,7 +108,9 @@ def _header_line(rows: list[list[str]], width: int, known: str | None) -> int | 
     for line, row in enumerate(rows):
         if known is not None and may_head(row) and folded(known) in map(folded, row):
             return line
-    data = next((i for i, row in enumerate(rows) if _is_full(row, width) and not _is_text(row)), None)
+    data = next(
+        (i for i, row in enumerate(rows) if _is_full(row, width) and not _is_text(row)), None
+    )
     heads = [line for line, row in enumerate(rows[:data]) if may_head(row) and _is_text(row)]
     if data is None or len(heads) > 2:  # Rows of text are data here, so the first is the header.
         return next((line for line in heads if len(rows[line]) >= width), None)

@@ -48,14 +48,15 @@ class Table:
             self._layout = find_layout(lines, "".join(self.comments[-1:]), known)
         header, skipped = self._layout.header, self._layout.skipped
         self.has_header = header is not None
+        self.has_row_names = header is not None and not header[0]
         self.names = [
             name or f"column {number}"
             for number, name in enumerate(header or [""] * self._layout.width, start=1)
-        ]
+        ][: self._layout.used]
         above = abridge([repr(line.strip(" \t,;")[:40]) for line in skipped])
         self.notes = [f"skipped {above} above the table"] * bool(skipped)
 
-    def read(self, as_text: Collection[int] = (), only: Collection[int] | None = None) -> pd.DataFrame:
+    def read(self, as_text: Collection[int] = ()) -> pd.DataFrame:
         """The rows that are not empty, with columns by position and line numbers as the index.
 
         A column of numbers is numeric. Any other is text, as are those in `as_text`, which come as
@@ -83,8 +84,10 @@ class Table:
             frame = frame.dropna(how="all")
             if frame.empty:
                 raise ValueError("it has no rows of data")
+            if (is_long := frame.iloc[:, layout.used :].notna().any(axis=1)).any():
+                raise ValueError(f"line {is_long.idxmax()} has more cells than the lines above")
         frame.index.name, frame.attrs["decimal"] = "line", layout.decimal
-        return frame if only is None else frame[list(only)]
+        return frame.iloc[:, : layout.used]
 
 
 def column_named(names: Sequence[object], wanted: object) -> int:
@@ -130,7 +133,9 @@ def _text_of(path: Path, sheet: str | None) -> bytes:
 
 
 def _sheet_as_text(path: Path, sheet: str | None) -> bytes:
-    sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    sheets = pd.read_excel(
+        path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
     filled = [name for name, cells in sheets.items() if not cells.empty]
     if sheet not in filled and (sheet is not None or len(filled) > 1):
         raise ValueError(f"its sheets are {abridge(filled, 12)}; choose one with --sheet or sheet=")

@@ -59,7 +59,9 @@ class FilterBank(nn.Module):
     def combine(self, powers: Tensor, A: Operator) -> Tensor:
         tubes, weight, columns = A.transform, self.weight.flatten(2), powers.flatten(2)
         if len(weight) not in (1, tubes.tubes) and A.has_tubes:
-            raise ValueError(f"the bank has weights for {len(weight)} faces, but A has {tubes.tubes}")
+            raise ValueError(
+                f"the bank has weights for {len(weight)} faces, but A has {tubes.tubes}"
+            )
         if not self.inverse:
             tubes.require_real("leaving out M⁻¹")
         if not tubes.is_real:

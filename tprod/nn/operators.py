@@ -35,7 +35,9 @@ class Operator(nn.Module):
         """Keep the faces of `tensor` (rows, columns[, tubes])."""
         slices = torch.atleast_3d(tensor).permute(2, 0, 1)
         if not self.transform.is_identity:
-            slices = torch.tensordot(self.transform.exact["analysis"].to(slices.device), slices.double(), 1)
+            slices = torch.tensordot(
+                self.transform.exact["analysis"].to(slices.device), slices.double(), 1
+            )
         self.register_buffer(name, slices.contiguous(), persistent=False)
 
     def extra_repr(self) -> str:
@@ -111,10 +113,17 @@ class SparseMatrix(nn.Module):
         side, shape = ("transposed", self.shape[::-1]) if transposed else ("direct", self.shape)
         if columns.is_meta:
             return columns.new_empty(shape[0], columns.shape[1])
-        starts, places, values = (getattr(self, f"{side}_{x}") for x in ("indptr", "indices", "data"))
+        starts, places, values = (
+            getattr(self, f"{side}_{x}") for x in ("indptr", "indices", "data")
+        )
         dtype = torch.promote_types(columns.dtype, torch.float32)
-        with warnings.catch_warnings(action="ignore"), torch.autocast(columns.device.type, enabled=False):
-            matrix = torch.sparse_csr_tensor(starts, places, values.to(dtype), shape, check_invariants=False)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            torch.autocast(columns.device.type, enabled=False),
+        ):
+            matrix = torch.sparse_csr_tensor(
+                starts, places, values.to(dtype), shape, check_invariants=False
+            )
             return (matrix @ columns.to(dtype).contiguous()).to(columns.dtype)
 
 

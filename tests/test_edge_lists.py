@@ -1,0 +1,182 @@
+"""Dynamic graphs from the files and arrays that people have."""
+
+import gzip
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+import tprod
+from tests.factories import assert_close
+from tprod.graphs import DynamicGraph
+
+START = 1_579_000_000 // 86400 * 86400
+EVENTS = [(3, 1, 2, 0), (1, 2, -1.5, 1), (3, 1, -7, 2), (2, 2, 1, 20), (1, 5, 4, 9), (5, 3, 1, 22)]
+EXPECTED = [(0, 1, 2, 1, -1), (0, 3, 1, 2, -1), (1, 1, 5, 1, 1), (2, 2, 2, 1, 1), (3, 5, 3, 1, 1)]
+
+
+def listed(graph):
+    window, source, target, weight, label = graph.edges
+    classes = np.append(graph.classes.astype(object), None)[label]
+    return list(zip(window, graph.ids[source], graph.ids[target], weight, classes, strict=True))
+
+
+def text(pattern, head="", dates=None, end="\n"):
+    def moment(day):
+        seconds = START + 86400 * day
+        return seconds if dates is None else pd.Timestamp(seconds, unit="s").strftime(dates)
+
+    rows = (
+        pattern.format(s=s, t=t, v=v, c=str(v).replace(".", ","), d=moment(d))
+        for s, t, v, d in EVENTS
+    )
+    return head + "".join(row + end for row in rows)
+
+
+PLAIN = "{s},{t},{v},{d}"
+FILES = {
+    "plain": text(PLAIN),
+    "snap": text(
+        "{s}\t{t}\t{v}\t{d}",
+        "# Directed graph: x\n# Nodes: 4 Edges: 6\n# FromNodeId\tToNodeId\tSign\tTime\n",
+    ),
+    "konect": text("{s} {t} {v}\t{d}.0 ", "% asym multisigned\n% 6 5 5\n"),
+    "reordered": text("{d},note,{t},{v},{s}", "Time Stamp,Text,TO,Rating,from_id\n"),
+    "commented header": text("{d},{t},{s},{v}", "# time,target,source,weight\n"),
+    "unusual header": text(PLAIN, "who,whom,how,at\n"),
+    "semicolons": text(
+        "{s};{t};{c};{d}", "sep=;\r\nsource;target;value;date\r\n", "%d.%m.%Y", "\r\n"
+    ),
+    "title": text(PLAIN, "Trust, exported\nOn:,2024-01-01,,\n,,,\nsrc,dst,w,t\n", end="\n,,,\n\n"),
+    "spaces after commas": text(
+        "{s}, {t}, {v}, {d}", "\ufeffsource, target, value, time\n", end="\r"
+    ),
+    "quoted": text('"{s}"|"{t}"|"{v}"|"{d}"', dates="%b %d, %Y"),
+    "iso": text(PLAIN, dates="%Y-%m-%dT%H:%M:%S+00:00"),
+    "month first": text(PLAIN, dates="%m/%d/%y %H:%M"),
+    "compact": text(PLAIN, dates="%Y%m%d", end="\n\n"),
+    "milliseconds": text(PLAIN + "000"),
+    "index": text("{d}," + PLAIN, ",who,whom,how,at\n"),
+    "row names": text('"r{d}",' + PLAIN, '"source","target","value","time"\n'),
+    "trailing separator": text(PLAIN + ",", "source,target,value,time\n"),
+    "trailing separator alone": text(PLAIN + ","),
+    "floats": text("{s}.0,{t}.0,{v},{d}"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_spelling_gives_the_same_graph(name, tmp_path):
+    (tmp_path / "edges.csv").write_bytes(FILES[name].encode())
+    graph = DynamicGraph.read(tmp_path / "edges.csv", window="7d")
+    assert listed(graph) == EXPECTED
+    assert graph.ids.tolist() == [1, 2, 3, 4, 5]
+    assert graph.starts[1] == np.datetime64(START + 7 * 86400, "s")
+
+
+def test_other_containers(tmp_path):
+    frame = pd.DataFrame(EVENTS, columns=["Source", "Target", "Rating", "Date"])
+    frame["Date"] = pd.to_datetime(START + 86400 * frame["Date"], unit="s")
+    frame.to_excel(tmp_path / "a.xlsx", startrow=2, index=False)
+    (tmp_path / "a.txt.GZ").write_bytes(gzip.compress(FILES["snap"].encode("utf-16")))
+    (tmp_path / "out.a").write_text(FILES["konect"])
+    with tarfile.open(tmp_path / "a.tar.bz2", "w:bz2") as archive:
+        archive.add(tmp_path / "out.a", "a/out.a")
+        archive.add(tmp_path / "out.a", "a/README.txt")
+    for name in ("a.xlsx", "a.txt.GZ", "a.tar.bz2"):
+        assert listed(DynamicGraph.read(tmp_path / name, window="1 week")) == EXPECTED
+    assert listed(DynamicGraph.from_frame(frame, window=pd.Timedelta(days=7))) == EXPECTED
+    assert listed(DynamicGraph.from_frame(frame, window="7d", drop_partial=True)) == EXPECTED[:-1]
+
+
+def read(tmp_path, content, **options):
+    (tmp_path / "a.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return DynamicGraph.read(tmp_path / "a.csv", **options)
+
+
+def test_ids_stay_as_they_are_spelt(tmp_path):
+    graph = read(tmp_path, "007,7,1\nNA,#tag,2\n#tag,Zoë,2\n")
+    assert [edge[1:3] for edge in listed(graph)] == [("007", "7"), ("#tag", "Zoë"), ("NA", "#tag")]
+    assert read(tmp_path, "9007199254740993,9007199254740992,1\n").ids.tolist() == [
+        2**53,
+        2**53 + 1,
+    ]
+    assert read(tmp_path, "% bip unweighted\n1 1 1 5\n").ids.tolist() == ["left 1", "right 1"]
+    assert [x[1:3] for x in listed(read(tmp_path, "% sym positive\n1 2 1 5\n"))] == [(1, 2), (2, 1)]
+
+
+def test_classes_and_unlabelled_edges(tmp_path):
+    graph = read(tmp_path, "a,b,spam,1\na,b,ham,1\na,b,spam,1\nb,c,,1\nc,a,ham,2\n")
+    assert [edge[-1] for edge in listed(graph)] == ["spam", None, "ham"]
+    graph = read(tmp_path, "1,2,3,1\n1,2,-3,1\n2,1,1,1\n")
+    assert (len(graph.edges.window), listed(graph.links)) == (2, [(0, 2, 1, 1, 1)])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "it is empty"),
+        ("source,target,time\n", {}, "no rows"),
+        ("1,2\n3,4\n", {}, "not source, target"),
+        ("1,2,3,4,5\n", {}, "--source"),
+        ("a,b,01/02/2020\nb,c,03/02/2020\n", {}, "--date-format"),
+        ("a,b,2020-01-01\nb,c,soon\nb,c,2020-01-03\n", {}, "'soon' in line 2"),
+        ("src,dst,t\n1,2,1\n\n1,,2\n", {}, "dst is empty in line 4"),
+        ("1,2,1\n1,2,2\n1,3\n", {}, "empty in line 3"),
+        ("1,2,1\n1,2,2\n1,3,4,5\n", {}, "line 3"),
+        ("1,2,1\n1,2,99999\n", {"window": 1}, "past the limit"),
+        ("1,2,1\n", {"window": "14 parsecs"}, "as in 14d"),
+        ("1,2,2020-01-01\n", {"window": 14}, "as in 14d"),
+        ("a,b,c\n1,2,1\n", {"time": "d"}, "no column 'd'"),
+        (b"Zo\xeb,b,1\n", {}, "CSV UTF-8"),
+    ],
+)
+def test_mistakes_are_named(content, options, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content, **options)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_adjacency_and_degrees(symmetric):
+    rng = np.random.default_rng(0)
+    signed = rng.integers(-3, 4, (6, 5, 5)) * (rng.random((6, 5, 5)) < 0.3)
+    graph = DynamicGraph.from_snapshots([scipy.sparse.csr_array(x) for x in signed])
+    A = np.abs(signed)
+    assert_close(graph.degrees(), np.array([(A > 0).sum(1), (A > 0).sum(2)]).transpose(2, 0, 1), 0)
+    A = (A + A.mT) / 2 if symmetric else A
+    for t, found in enumerate(graph.adjacency(3, symmetric).slices()):
+        B = A[max(0, t - 2) : t + 1].sum(axis=0) + np.eye(5)
+        assert_close(found.toarray(), B / np.sqrt(np.outer(B.sum(1), B.sum(1))), 1e-6)
+    assert_close([x.toarray() for x in graph.adjacency(1, symmetric, False).slices()], A, 0)
+
+
+def test_features_are_matched_by_id():
+    graph = DynamicGraph.from_events(["b", "c"], ["a", "a"], [0, 1])
+    table = pd.DataFrame({"x": [3, 1, 2]}, index=["c", "a", "b"])
+    assert graph.with_features(table).features().tolist() == [[[1, 1]], [[2, 2]], [[3, 3]]]
+    with pytest.raises(ValueError, match="such as b"):
+        graph.with_features(table[:2])
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "parts"),
+    [
+        ("bitcoin-otc", (6005, 35569, 135), [32928, 1985, 656]),
+        ("bitcoin-alpha", (7604, 24173, 135), [22634, 1256, 283]),
+        ("chess", (7301, 64958, 100), [39192, 5998, 19768]),
+    ],
+)
+def test_published_statistics(name, sizes, parts, data_folder):
+    graph = tprod.datasets.load_graph(name, data_folder)
+    assert (graph.nodes, len(graph.edges.window), graph.windows) == sizes
+    bounds = np.cumsum([0, *tprod.datasets.graphs.GRAPHS[name].split])
+    assert np.histogram(graph.edges.window, bounds)[0].tolist() == parts
+
+
+def test_reddit_layout(tmp_path):
+    head = "SOURCE_SUBREDDIT\tTARGET_SUBREDDIT\tPOST_ID\tTIMESTAMP\tLINK_SENTIMENT\tPROPERTIES\n"
+    rows = text("r{s}\tr{t}\t1u4nrps\t{d}\t{v}\t345.0,298.0,0.75", head, "%Y-%m-%d %H:%M:%S")
+    (tmp_path / "soc-redditHyperlinks-body.tsv").write_text(rows)
+    found = listed(tprod.datasets.load_graph("reddit", tmp_path))
+    assert found == [(0, "r1", "r2", 1, -1), (0, "r1", "r5", 1, 1), (0, "r3", "r1", 2, -1)]

@@ -1,0 +1,219 @@
+"""Link prediction and classification on dynamic graphs."""
+
+import itertools
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import average_precision_score, f1_score
+
+import tprod
+from tests import oracles
+from tests.factories import assert_close, get
+from tprod import graphs
+from tprod.cli import main
+from tprod.graphs import heuristics, metrics
+from tprod.graphs.history import Neighbours, PairHistory
+from tprod.graphs.models import Design
+from tprod.graphs.sampling import Items, NegativeSampler, edges_as_items
+
+GRAPH, COMMUNITIES = tprod.datasets.block_model(80, 12, 3, migrants=1)
+TINY = tprod.datasets.block_model(12, 6, 2, degree=1)[0]
+MODELS = ["pairwise", "tmgcn", "gcn", "evolvegcn", "wdgcn"]
+
+
+def dense(graph):
+    A = np.zeros((graph.windows, graph.nodes, graph.nodes))
+    A[graph.edges[:3]] = graph.edges.weight
+    return A
+
+
+def all_pairs(graph):
+    window, source, target = np.indices(dense(graph).shape).reshape(3, -1)
+    return Items(window, source, target, 0 * window)
+
+
+def test_metrics():
+    rng = np.random.default_rng(0)
+    windows, labels, scores = (
+        np.repeat([2, 5], [30, 90]),
+        rng.integers(2, size=120),
+        rng.integers(6, size=120),
+    )
+    each = [average_precision_score(labels[windows == w], scores[windows == w]) for w in (2, 5)]
+    assert metrics.mean_average_precision(windows, labels, scores) == pytest.approx(
+        np.average(each, weights=[1, 3])
+    )
+    assert metrics.f1_score(labels, scores % 2, 0) == pytest.approx(
+        f1_score(labels, scores % 2, pos_label=0)
+    )
+    groups = scores.reshape(-1, 5)
+    ranks = np.array(
+        [
+            [np.lexsort((x, -row)).tolist().index(0) + 1 for x in itertools.permutations(range(5))]
+            for row in groups
+        ]
+    )
+    found = metrics.ranking_scores(groups)
+    assert (found["MRR"], found["Hits@3"]) == pytest.approx(
+        (np.mean(1 / ranks), np.mean(ranks <= 3))
+    )
+
+
+def test_negatives_are_of_their_kind():
+    A, sampler = dense(GRAPH) > 0, NegativeSampler(GRAPH, np.random.default_rng(0))
+    pairs = sampler.beside(
+        edges_as_items(GRAPH, range(3, 9)), {"uniform": 5, "active": 2, "past": 1}
+    )
+    assert np.array_equal(A[pairs[:3]], pairs.label == 1)
+    window, source, target = (column.reshape(-1, 9) for column in pairs[:3])
+    is_active = A.any(axis=1) | A.any(axis=2)
+    assert (is_active[window, source] & is_active[window, target])[:, 6:8].all()
+    assert A.cumsum(axis=0)[window - 1, source, target][:, 8].all()
+    assert not is_active[window, source][:, 1:6].all()
+    with pytest.raises(ValueError, match="every pair"):
+        NegativeSampler(graphs.DynamicGraph.from_snapshots([np.ones((2, 2))]), sampler.rng).draw(
+            np.zeros(1, int), "past"
+        )
+
+
+def test_histories_and_heuristics():
+    A, pairs = dense(TINY), all_pairs(TINY)
+    lags = np.subtract.outer(range(6), range(6))
+    fading = np.tril(0.5 ** np.abs(lags))
+    found = PairHistory(TINY, [0, 0.5], TINY.edges.weight).at(*pairs[:3])
+    assert_close(found.T, [A.ravel(), np.tensordot(fading, A, 1).ravel()], 1e-6)
+    met = 1.0 * ((A + A.mT).cumsum(axis=0) > 0)
+    assert_close(Neighbours(TINY).shared(*pairs[:3], 0.5)[:, 0], (met @ met).ravel(), 0)
+    d = (fading @ ((A > 0).sum(axis=1) + (A > 0).sum(axis=2)) + 0.001)[:-1]
+    later = pairs.take(pairs.window > 0)
+    scorer = heuristics.degree_product(TINY.degrees().sum(axis=1).T, 0.5)
+    assert_close(scorer(later), (d[:, :, None] * d[:, None]).ravel(), 1e-6)
+    bank = dict(heuristics.candidates(TINY))["EdgeBank"]
+    assert_close(bank(later), (A.cumsum(axis=0) > 0)[:-1].ravel(), 0)
+
+
+def test_the_published_model_is_its_formula():
+    model = graphs.GraphModel(Design("edges", "tmgcn", "banded-harmonic", (0, 1, 2)), TINY)
+    M, A, pairs = oracles.banded(6, 20, "harmonic"), dense(TINY), all_pairs(TINY)
+    B = A.cumsum(axis=0) + np.eye(TINY.nodes)
+    C = B / np.sqrt(B.sum(2)[:, :, None] * B.sum(2)[:, None])
+    X = np.stack([(dense(TINY.links) > 0).sum(axis) for axis in (1, 2)], axis=2)
+    Y = np.tensordot(M, C, 1) @ np.tensordot(M, X, 1) @ get(model.network.W)[0, 0]
+    logits = np.hstack([Y[pairs.window, x] for x in pairs[1:3]]) @ get(model.network.U).reshape(
+        12, 3
+    )
+    assert_close(model.logits(pairs), logits[:, 1:] - logits[:, :1], 1e-5)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_no_model_sees_the_future_or_the_answer(name):
+    pairs, edges = all_pairs(TINY).take(all_pairs(TINY).window == 3), TINY.edges
+    signs = replace(
+        TINY, edges=edges._replace(label=edges.label.clip(0, 1)), classes=np.array([-1, 1])
+    )
+    edges = signs.edges
+    changed = {
+        "links": edges._replace(target=np.where(edges.window >= 3, 0, edges.target)),
+        "edges": edges._replace(label=np.where(edges.window >= 3, 1 - edges.label, edges.label)),
+    }
+    for task, other in changed.items():
+        models = (
+            graphs.GraphModel(Design(task, name), x) for x in (signs, replace(signs, edges=other))
+        )
+        assert_close(*(model.logits(pairs) for model in models), 1e-6)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_weight_learns_and_survives_a_file(name, tmp_path, device):
+    options = {"alphas": [0.8, 0.9], "epochs": 5, "device": device}
+    for result in (
+        graphs.predict_links(TINY, name, **options),
+        graphs.classify_edges(TINY, name, (4, 1, 1), **options),
+    ):
+        model = result.model
+        fresh = graphs.GraphModel(model.design, TINY, device=device)
+        for before, after in zip(
+            fresh.network.parameters(), model.network.parameters(), strict=True
+        ):
+            assert not torch.equal(before, after)
+        model.save(tmp_path / "model.tprod")
+        loaded, pairs = (
+            graphs.GraphModel.load(tmp_path / "model.tprod", TINY, device),
+            all_pairs(TINY),
+        )
+        pairs = pairs.take(pairs.window > 0)
+        assert_close(loaded.logits(pairs), model.logits(pairs), 1e-5)
+
+
+def test_the_default_beats_the_baselines(device):
+    scores = graphs.predict_links(GRAPH, epochs=2, device=device).scores
+    for evaluation, own in scores.pop("pairwise").items():
+        assert own["MAP"] > max(other[evaluation]["MAP"] for other in scores.values())
+    scores = graphs.classify_edges(GRAPH, epochs=10, device=device).scores
+    assert scores["pairwise"]["F1"] > 1.5 * scores["always the rare class"]["F1"]
+    noisy = np.eye(3)[COMMUNITIES].mT + np.random.default_rng(0).normal(size=(GRAPH.nodes, 3, 12))
+    names = np.array(["x", "y", "z"])[COMMUNITIES]
+    result = graphs.classify_nodes(GRAPH.with_features(noisy), names, epochs=10, device=device)
+    assert result.scores["pairwise"]["accuracy"] > 0.1 + np.mean(
+        noisy.argmax(axis=1) == COMMUNITIES
+    )
+    assert (
+        np.mean(result.predictions()["predicted"] == names.T[-2:].ravel())
+        == result.scores["pairwise"]["accuracy"]
+    )
+
+
+def test_commands(tmp_path, monkeypatch, capsys):
+    def run(command):
+        assert main(["graph", *command.split(), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.chdir(tmp_path)
+    window, source, target, _, label = GRAPH.edges
+    names = np.array([f"=n{i}" for i in range(GRAPH.nodes)])
+    frame = pd.DataFrame(
+        {
+            "day": window,
+            "to": names[target],
+            "from": names[source],
+            "sign": label.clip(0, 1) * 2 - 1,
+        }
+    )
+    frame.to_csv("edges.csv", index=False)
+    results = run(
+        "link edges.csv --split 6,2,3 --epochs 1 -o m.tprod --predictions p.csv --plot c.png"
+    )
+    assert results["split"]["leftover"] == 1
+    pairs = pd.read_csv("p.csv")
+    assert list(pairs) == ["window", "source", "target", "label", "score"]
+    assert (set(pairs.window), pairs.label.mean()) == ({8, 9, 10}, 0.05)
+    assert pairs.source.str.startswith("'=n").all()
+    each = [len(x) * average_precision_score(x.label, x.score) for _, x in pairs.groupby("window")]
+    assert results["scores"]["pairwise"]["paper"]["MAP"] == pytest.approx(sum(each) / len(pairs))
+    links = run("predict m.tprod edges.csv --top 5")["results"]
+    assert links == results["new_links"]
+    assert not {(x["source"], x["target"]) for x in links} & set(
+        zip(frame["from"], frame["to"], strict=True)
+    )
+
+    assert "F1" in run("classify edges.csv --preset paper --epochs 3 -o m.tprod")["scores"]["tmgcn"]
+    frame.assign(sign=frame.sign.where(frame.index > 6)).to_csv("edges.csv", index=False)
+    assert len(run("predict m.tprod edges.csv")["results"]) == 7
+    for mistake in (
+        "link edges.csv --split 9,9,9",
+        "link edges.csv --transform dct",
+        "link edges.csv -o edges.csv",
+    ):
+        assert main(["graph", *mistake.split()]) == 1
+        assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_published_link_precision(data_folder):
+    graph = tprod.datasets.load_graph("bitcoin-otc", data_folder)
+    scores = graphs.predict_links(graph, "tmgcn", (95, 20, 20), transform="banded-harmonic").scores
+    assert scores["tmgcn"]["paper"]["MAP"] == pytest.approx(0.8458, abs=0.03)
+    assert scores["degree product"]["paper"]["MAP"] == pytest.approx(0.869, abs=0.02)
