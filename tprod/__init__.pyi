@@ -1,4 +1,5 @@
 from . import compression as compression
+from . import covariance as covariance
 from . import datasets as datasets
 from . import estimators as estimators
 from . import graphs as graphs

@@ -39,7 +39,10 @@ def records(columns: Mapping[str, Any], most: int | None = None) -> list[dict[st
 
 def print_columns(columns: Mapping[str, Any], most: int | None = None) -> None:
     rows = [
-        [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row.values()]
+        [
+            f"{cell:.4g}" if isinstance(cell, float) else "" if cell is None else str(cell)
+            for cell in row.values()
+        ]
         for row in records(columns, most)
     ]
     print_table([list(columns), *rows])

@@ -1,19 +1,24 @@
 """Public data sets, and folders of images."""
 
-from tprod.datasets.bundled import indian_pines
+from tprod.datasets.bundled import diabetes, indian_pines
 from tprod.datasets.classes import load_image_folder
 from tprod.datasets.graphs import block_model, load_graph
 from tprod.datasets.labelled import ImageSet, load_images
 from tprod.datasets.photos import Photos, load_faces, load_photos
+from tprod.datasets.tables import FeatureTable, load_rows, load_table
 
 __all__ = [
+    "FeatureTable",
     "ImageSet",
     "Photos",
     "block_model",
+    "diabetes",
     "indian_pines",
     "load_faces",
     "load_graph",
     "load_image_folder",
     "load_images",
     "load_photos",
+    "load_rows",
+    "load_table",
 ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tprod.arrays import Array
+from tprod.datasets.tables import FeatureTable
 
 
 def indian_pines() -> Array:
@@ -14,3 +15,14 @@ def indian_pines() -> Array:
     from tensorly.datasets import load_indian_pines
 
     return np.asarray(load_indian_pines().tensor, np.uint16)
+
+
+def diabetes() -> FeatureTable:
+    """Ten measurements of 442 patients, and how far their diabetes had gone a year later.
+
+    scikit-learn bundles it. Credit: Efron, Hastie, Johnstone and Tibshirani, 2004.
+    """
+    from sklearn.datasets import load_diabetes
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    return FeatureTable(X, y.to_numpy(), X[[]], ["this is scikit-learn's diabetes data"])

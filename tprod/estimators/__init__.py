@@ -1,16 +1,27 @@
-"""scikit-learn estimators. They take samples first: (samples, height, width[, channel])."""
+"""scikit-learn estimators. They take samples first."""
 
 from tprod.estimators.evaluation import compare_with_eigenfaces, split_per_person
 from tprod.estimators.faces import TensorFaces
 from tprod.estimators.illumination import normalize_illumination
 from tprod.estimators.neighbours import Matches
 from tprod.estimators.pca import TensorPCA
+from tprod.estimators.pca_model import PCAModel
+from tprod.estimators.vnn import VNNClassifier, VNNRegressor, load_vnn, vnn_for
+from tprod.estimators.vnn_reports import compare_with_baselines, stability_report, transfer_report
 
 __all__ = [
     "Matches",
+    "PCAModel",
     "TensorFaces",
     "TensorPCA",
+    "VNNClassifier",
+    "VNNRegressor",
+    "compare_with_baselines",
     "compare_with_eigenfaces",
+    "load_vnn",
     "normalize_illumination",
     "split_per_person",
+    "stability_report",
+    "transfer_report",
+    "vnn_for",
 ]

@@ -27,7 +27,7 @@ def is_available() -> bool:
     return _entry() is not None
 
 
-def on_torch_threads(work: Callable[[], None]) -> None:
+def on_torch_threads(work: Callable[[], object]) -> None:
     """Call `work` once on each of them. A smaller team would make the runtime end the others."""
     errors: list[BaseException] = []
 

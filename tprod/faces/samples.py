@@ -59,8 +59,8 @@ class SampleSchedule:
     def map(self, task: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
         if not self.on_host:
             return [task(job) for job in jobs]
-        quiet = np.errstate(all="ignore")(task)  # As in torch, an overflow shows in the result.
-        return for_each(quiet, jobs, bound_by=None, beside_torch=True)
+        with np.errstate(all="ignore"):  # As in torch, an overflow shows in the result.
+            return for_each(task, jobs, bound_by=None, beside_torch=True)
 
     def join(self, parts: Sequence[Sequence[Array]]) -> list[Array]:
         if len(parts) == 1:

@@ -57,7 +57,11 @@ def sum_samples(slices: Array) -> Array:
 def activate(inputs: Array, activation: Activation) -> Array:
     if not isinstance(inputs, np.ndarray):
         return inputs.tanh() if activation == "tanh" else inputs.relu()
-    return np.tanh(inputs, inputs) if activation == "tanh" else np.maximum(inputs, 0, out=inputs)
+    if activation == "tanh":
+        return np.tanh(inputs, inputs)
+    # NumPy's maximum is vectorised against an array, but not against a number.
+    outermost = inputs[:, :1] if inputs.strides[1] > inputs.strides[0] else inputs[0]
+    return np.maximum(inputs, np.zeros_like(outermost), out=inputs)
 
 
 def times_slope(gradient: Array, outputs: Array, activation: Activation) -> Array:

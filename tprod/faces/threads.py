@@ -22,6 +22,21 @@ Result = TypeVar("Result")
 Library = Literal["numpy", "scipy"]
 
 
+class _OneThread:
+    """threadpoolctl's own `limit` describes every library first, which small jobs would notice."""
+
+    def __init__(self) -> None:
+        self.before = [(library, library.get_num_threads()) for library in _blas().lib_controllers]
+
+    def __enter__(self) -> None:
+        for library, _ in self.before:
+            library.set_num_threads(1)
+
+    def __exit__(self, *error: object) -> None:
+        for library, count in self.before:
+            library.set_num_threads(count)
+
+
 class _Cores:
     """The worker threads and the BLAS limit, which one caller holds at a time.
 
@@ -32,7 +47,7 @@ class _Cores:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="tprod")
-        self.limit: Any = None
+        self.limit: _OneThread | None = None
 
 
 _cores = _Cores()
@@ -43,7 +58,7 @@ def _start_afresh() -> None:
     global _cores
     inherited, _cores = _cores, _Cores()
     if inherited.limit is not None:
-        inherited.limit.restore_original_limits()
+        inherited.limit.__exit__()
 
 
 if hasattr(os, "register_at_fork"):
@@ -90,13 +105,16 @@ def for_each(
     if not cores.lock.acquire(blocking=False):
         return [task(item) for item in items]
     try:
-        threads = thread_count()
+        threads = 1 if len(items) == 1 and bound_by is None else thread_count()
         workers = min(threads, len(items) or 1, most_at_once or threads)
-        with _blas().limit(limits=1) as cores.limit:
+        cores.limit = _OneThread()
+        with cores.limit:
             if workers == 1 and bound_by is not None:
                 for library in _blas_of(bound_by):
                     library.set_num_threads(threads)
-            borrows = beside_torch and workers > 1 and openmp.is_available()
+            if workers == 1:
+                return [task(item) for item in items]
+            borrows = beside_torch and openmp.is_available()
             return _share_out(task, items, workers, None if borrows else cores.pool)
     finally:
         cores.limit = None
@@ -129,12 +147,12 @@ def _share_out(
             waiting.clear()  # After an error or an interrupt, the others stop too.
 
     def assist() -> None:
-        with _blas().limit(limits=1):  # MKL and OpenMP builds keep a limit per thread.
+        with _OneThread():  # MKL and OpenMP builds keep a limit per thread.
             work()
 
     if pool is None:
-        seats = iter(range(workers))
-        openmp.on_torch_threads(lambda: None if next(seats, None) is None else assist())
+        free = iter([contextvars.copy_context() for _ in range(workers)])
+        openmp.on_torch_threads(lambda: (seat := next(free, None)) is None or seat.run(assist))
         return results
     helpers = []
     try:

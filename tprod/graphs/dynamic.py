@@ -147,7 +147,9 @@ class DynamicGraph:
         options["undirected"] = options.get("undirected") or kind == ["%", "sym"]
         if kind == ["%", "bip"]:
             for side, prefix in enumerate(("left ", "right ")):
-                columns[side] = columns[side].cat.rename_categories(f"{prefix}{{}}".format)
+                columns[side] = (
+                    columns[side].astype("category").cat.rename_categories(f"{prefix}{{}}".format)
+                )
         reading = ", ".join(f"{table.names[found[x]]} as {x}" for x in roles if x in found)
         with naming_the_file(table.path):
             graph = cls.from_events(*columns, **options)

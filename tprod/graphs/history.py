@@ -7,7 +7,7 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.faces.threads import split
 from tprod.graphs.dynamic import DynamicGraph
-from tprod.graphs.sampling import find
+from tprod.graphs.sampling import find, search
 
 # Bounds the work on a pair of hubs.
 _MOST_NEIGHBOURS = 48
@@ -41,7 +41,7 @@ class PairHistory:
     def at(self, window: Array, source: Array, target: Array) -> Array:
         """(pairs, rates), up to and including each `window`, which may be −1."""
         wanted = self._key(window.clip(min=0), source, target)
-        last = np.searchsorted(self._keys, wanted, side="right") - 1
+        last = search(self._keys, wanted + 1) - 1
         is_seen = (last >= 0) & (self._keys[last] // self._windows == wanted // self._windows)
         is_seen &= window >= 0
         sums = np.zeros((len(wanted), len(self._rates)), np.float32)

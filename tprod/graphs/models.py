@@ -111,13 +111,7 @@ class GraphModel:
 
         `judge` scores logits (classes − 1, items) of the `held` items.
         """
-        rows, held_rows = self.inputs(items), self.inputs(held)
-        labels, weights = items.label.astype(np.int64), weights / weights.sum(axis=1, keepdims=True)
-        if isinstance(self.network, networks.LinearNetwork):
-            rows, labels, weights = _merge_equal(rows[0], labels, weights)
-        targets, shares = (
-            torch.tensor(x, device=rows[0].device) for x in (labels, weights.astype(np.float32))
-        )
+        held_rows = self.inputs(held)
 
         def scores() -> Tensor:
             logits = to_numpy(self.network(*held_rows))
@@ -125,13 +119,31 @@ class GraphModel:
                 [judge(x) if np.isfinite(x).all() else np.nan for x in logits], dtype=torch.float64
             )
 
-        loss, data = _objective(self.network, rows, targets, shares, recipe.batch_size)
+        loss, data = self.objective(items, weights, recipe.batch_size)
         self.history = train(
             self.network, loss, data, recipe, scores, progress=progress, capture=True
         )
         with torch.no_grad():
             self.member = int(scores().nan_to_num(-1).argmax())
         return self
+
+    def objective(
+        self, items: Items, weights: Array, batch_size: int | None
+    ) -> tuple[Callable[..., Tensor], list[Tensor]]:
+        """The loss and the data for `train`."""
+        network, rows, labels = self.network, self.inputs(items), items.label.astype(np.int64)
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        if isinstance(network, networks.LinearNetwork):
+            rows, labels, weights = _merge_equal(rows[0], labels, weights)
+        targets = torch.tensor(labels, device=rows[0].device)
+        signs = 1 - 2 * targets.float()
+        shares = torch.tensor(weights).to(signs)
+        if batch_size is not None:
+            data = [targets, signs, shares.T * len(targets), *rows]
+            return lambda y, s, w, *x: (_cross_entropy(network(*x), y, s) * w.T).mean(), data
+        is_sparse = isinstance(network, networks.EmbeddingNetwork)
+        logits = network.over(*rows) if is_sparse else lambda: network(*rows)  # type: ignore[operator]
+        return lambda: _cross_entropy(logits(), targets, signs).flatten() @ shares.flatten(), []
 
     def save(self, path: str | os.PathLike[str]) -> None:
         state = {
@@ -177,22 +189,6 @@ def _merge_equal(rows: Tensor, labels: Array, weights: Array) -> tuple[list[Tens
     )
     merged = np.array([np.bincount(group.ravel(), own) for own in weights])
     return [rows[first].T.contiguous().T], labels[first], merged
-
-
-def _objective(
-    network: networks.Network,
-    rows: list[Tensor],
-    targets: Tensor,
-    shares: Tensor,
-    batch_size: int | None,
-) -> tuple[Callable[..., Tensor], list[Tensor]]:
-    signs = 1 - 2 * targets.float()
-    if batch_size is not None:
-        data = [targets, signs, shares.T * len(targets), *rows]
-        return lambda y, s, w, *x: (_cross_entropy(network(*x), y, s) * w.T).mean(), data
-    is_sparse = isinstance(network, networks.EmbeddingNetwork)
-    logits = network.over(*rows) if is_sparse else lambda: network(*rows)  # type: ignore[operator]
-    return lambda: _cross_entropy(logits(), targets, signs).flatten() @ shares.flatten(), []
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor, signs: Tensor) -> Tensor:

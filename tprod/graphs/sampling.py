@@ -37,9 +37,18 @@ def at_most(items: Items, count: int, rng: np.random.Generator) -> Items:
     return items if total <= count else items.take(np.sort(rng.choice(total, count, replace=False)))
 
 
+def search(keys: Array, wanted: Array) -> Array:
+    """`np.searchsorted`. Beyond the cache, it is several times faster on sorted queries."""
+    if len(keys) < 2**19:
+        return np.searchsorted(keys, wanted)
+    order, places = np.argsort(wanted), np.empty(len(wanted), np.intp)
+    places[order] = np.searchsorted(keys, wanted[order])
+    return places
+
+
 def find(keys: Array, wanted: Array) -> tuple[Array, Array]:
     """Where each of `wanted` is among the sorted `keys`, and whether it is there at all."""
-    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    places = search(keys, wanted).clip(max=len(keys) - 1)
     return places, keys[places] == wanted
 
 

@@ -43,6 +43,11 @@ def save_state(
         writer.header = {"model": model, "state": encode(state)}
 
 
+def model_in(path: str | os.PathLike[str]) -> str:
+    with container.reading(Path(path), KIND, VERSION) as reader:
+        return reader.header["model"]
+
+
 @contextmanager
 def loading_state(
     path: str | os.PathLike[str], model: str, rebuild: Convert

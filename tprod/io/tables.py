@@ -23,6 +23,7 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**21
 # A hashtag or #N/A at the start of a row is data.
 _COMMENT = re.compile(rb"^[#%]([ \t#%][^\n]*)?$", re.MULTILINE)
+_PADDED = re.compile(rb'[\n,;|" \t](0[0-9]|\+)')
 
 
 class Table:
@@ -59,27 +60,21 @@ class Table:
     def read(self, as_text: Collection[int] = ()) -> pd.DataFrame:
         """The rows that are not empty, with columns by position and line numbers as the index.
 
-        A column of numbers is numeric. Any other is text, as are those in `as_text`, which come as
-        categories. Only an empty cell is missing.
+        A column of numbers is numeric, and any other is text. Those in `as_text` lose nothing of
+        their spelling: they are categories, unless all are plain integers. Only an empty cell is
+        missing.
         """
         layout = self._layout
-        with naming_the_file(self.path), warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` reads such columns.
-            frame = pd.read_csv(
-                io.BytesIO(self._content),
-                sep=r"\s+" if layout.separator == WHITESPACE else layout.separator,
-                decimal=layout.decimal,
-                names=range(layout.width),
-                index_col=False,
-                skiprows=layout.first,
-                skip_blank_lines=False,
-                skipinitialspace=layout.separator != "\t",
-                dtype=dict.fromkeys(as_text, "category"),
-                keep_default_na=False,
-                na_values=[""],
-                float_precision="round_trip",
-            )
+        with naming_the_file(self.path):
+            # Integers are parsed twenty times as fast as text.
+            for rows in (_SAMPLE_LINES, None):
+                frame = self._parse((), rows)
+                if any(frame[column].dtype.kind != "i" for column in as_text):
+                    frame = self._parse(as_text)
+                    break
+            else:
+                if as_text and _PADDED.search(b"\n" + self._content):
+                    frame = self._parse(as_text)
             frame.index += layout.first + 1
             frame = frame.dropna(how="all")
             if frame.empty:
@@ -88,6 +83,26 @@ class Table:
                 raise ValueError(f"line {is_long.idxmax()} has more cells than the lines above")
         frame.index.name, frame.attrs["decimal"] = "line", layout.decimal
         return frame.iloc[:, : layout.used]
+
+    def _parse(self, as_text: Collection[int], rows: int | None = None) -> pd.DataFrame:
+        layout = self._layout
+        # pandas only warns when it cuts a row short.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            return pd.read_csv(
+                io.BytesIO(self._content),
+                sep=r"\s+" if layout.separator == WHITESPACE else layout.separator,
+                decimal=layout.decimal,
+                names=range(layout.width),
+                index_col=False,
+                skiprows=layout.first,
+                nrows=rows,
+                skip_blank_lines=False,
+                skipinitialspace=layout.separator != "\t",
+                dtype=dict.fromkeys(as_text, "category"),
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+            )
 
 
 def column_named(names: Sequence[object], wanted: object) -> int:

@@ -33,3 +33,6 @@ from .trainer import DivergedError as DivergedError
 from .trainer import History as History
 from .trainer import train as train
 from .tubes import TubeTransform as TubeTransform
+from .vnn import Perceptron as Perceptron
+from .vnn import SpectralFilterBank as SpectralFilterBank
+from .vnn import VNN as VNN

@@ -57,7 +57,10 @@ class FilterBank(nn.Module):
         return powers[-1] if self.taps == 1 else torch.cat(powers[self.lowest :], dim=1)
 
     def combine(self, powers: Tensor, A: Operator) -> Tensor:
-        tubes, weight, columns = A.transform, self.weight.flatten(2), powers.flatten(2)
+        return self.weigh(powers, A, self.weight, self.bias)
+
+    def weigh(self, powers: Tensor, A: Operator, weight: Tensor, bias: Tensor | None) -> Tensor:
+        tubes, weight, columns = A.transform, weight.flatten(2), powers.flatten(2)
         if len(weight) not in (1, tubes.tubes) and A.has_tubes:
             raise ValueError(
                 f"the bank has weights for {len(weight)} faces, but A has {tubes.tubes}"
@@ -66,14 +69,15 @@ class FilterBank(nn.Module):
             tubes.require_real("leaving out M⁻¹")
         if not tubes.is_real:
             weight = tubes(weight * tubes.unit[:, None, None] if len(weight) == 1 else weight)
-        weight = weight.expand(len(columns), -1, -1)
+        faces = max(len(weight), len(columns))
+        weight, columns = weight.expand(faces, -1, -1), columns.expand(faces, -1, -1)
         if self.inverse and not tubes.is_identity:
             signal = tubes.inverse(torch.bmm(weight, columns))
-            signal = signal if self.bias is None else signal + self.bias[..., None]
-        elif self.bias is None:
+            signal = signal if bias is None else signal + bias[..., None]
+        elif bias is None:
             signal = torch.bmm(weight, columns)
         else:
-            signal = torch.baddbmm(self.bias[..., None], weight, columns)
+            signal = torch.baddbmm(bias[..., None], weight, columns)
         return signal.unflatten(2, powers.shape[2:])
 
     def extra_repr(self) -> str:

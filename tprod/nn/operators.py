@@ -31,6 +31,10 @@ class Operator(nn.Module):
     def _times(self, signal: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def right_factors(self, like: Tensor) -> list[Any]:
+        """Host matrices, one or more for each face, whose product multiplies rows from the right."""
+        raise NotImplementedError
+
     def _keep(self, name: str, tensor: Any) -> None:
         """Keep the faces of `tensor` (rows, columns[, tubes])."""
         slices = torch.atleast_3d(tensor).permute(2, 0, 1)
@@ -59,6 +63,9 @@ class DenseOperator(Operator):
     def _times(self, signal: Tensor) -> Tensor:
         return _from_the_right(signal, self.faces)
 
+    def right_factors(self, like: Tensor) -> list[Any]:
+        return [self.faces.to(like.dtype).numpy()]
+
 
 class ImplicitOperator(Operator):
     """F ⋆ Fᵀ for F (nodes, columns[, tubes]), which is never formed."""
@@ -77,6 +84,10 @@ class ImplicitOperator(Operator):
         reduced = _from_the_right(signal, self.up if self.transform.is_real else self.down)
         return _from_the_right(self.transform.settle(reduced), self.up.mT)
 
+    def right_factors(self, like: Tensor) -> list[Any]:
+        up = self.up.to(like.dtype).numpy()
+        return [up, up.mT]
+
 
 class SparseOperator(Operator):
     """A `SparseTensor`, or one SciPy sparse matrix."""
@@ -94,6 +105,14 @@ class SparseOperator(Operator):
         if self.transform.tubes == 1:
             return self.matrix(signal.flatten(0, 2).T).T.reshape(signal.shape)
         return self.matrix(columns.flatten(0, 1)).view(columns.shape).mT.reshape(signal.shape)
+
+    def right_factors(self, like: Tensor) -> list[Any]:
+        own, nodes = self.matrix, self.nodes
+        parts = own.direct_data.to(like.dtype), own.direct_indices, own.direct_indptr
+        matrix = scipy.sparse.csr_array(tuple(part.numpy() for part in parts), own.shape)
+        if self.transform.tubes == 1:
+            return [[matrix.T]]
+        return [[matrix[i : i + nodes, i : i + nodes].T for i in range(0, own.shape[0], nodes)]]
 
 
 class SparseMatrix(nn.Module):

@@ -1,7 +1,7 @@
-"""Networks and recipes for images. Each setting was chosen on validation data."""
+"""Networks and recipes for images."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from tprod.arrays import require_count
 from tprod.faces.slices import Activation
@@ -42,5 +42,54 @@ class ImageRecipe(Recipe):
         require_count("shift", self.shift, least=0)
 
 
-def image_recipe(data_set: str = "", preset: Preset = "default") -> ImageRecipe:
-    return replace(ImageRecipe())
+_TUNED: dict[str | None, dict[str, Any]] = {
+    "mnist": {"epochs": 12, "batch_size": 128, "learning_rate": 5e-3, "shift": 1},
+    "fashion-mnist": {"epochs": 12, "batch_size": 128, "learning_rate": 5e-3, "flip": True},
+    "cifar10": {
+        "epochs": 40,
+        "depth": 8,
+        "learning_rate": 2e-3,
+        "weight_decay": 0.1,
+        "shift": 2,
+        "flip": True,
+    },
+    "digits": {"epochs": 40, "batch_size": 32, "learning_rate": 1e-2},
+}
+
+
+def image_recipe(
+    name: str | None = None, preset: Preset = "default", images: int = 50_000
+) -> ImageRecipe:
+    """The recipe for a data set of `tprod.datasets.load_images`, or for so many other `images`.
+
+    "long" is deeper and trains for longer. "lecture" has the settings of the 2018 paper.
+    """
+    if preset == "lecture":
+        is_colour = name == "cifar10"
+        return ImageRecipe(
+            epochs=300 if is_colour else 100,
+            batch_size=100 if is_colour else 20,
+            learning_rate=0.01 if is_colour else 0.1,
+            optimizer="sgd",
+            schedule="constant",
+            head="tubal",
+            step=0.1,
+            standardize=not is_colour,
+        )
+    if preset not in ("default", "long"):
+        raise ValueError(f"preset is {preset!r}; use 'default', 'long' or 'lecture'")
+    untuned = {
+        "epochs": 20 if images > 10_000 else 40,
+        "batch_size": min(100, max(8, images // 40)),
+    }
+    settings = {"learning_rate": 2e-3, "weight_decay": 0.05, **_TUNED.get(name, untuned)}
+    recipe = ImageRecipe(activation="relu", label_smoothing=0.1, **settings)
+    if preset == "long":
+        return replace(
+            recipe,
+            epochs=3 * recipe.epochs,
+            depth=8,
+            shift=2 * recipe.shift,
+            learning_rate=min(recipe.learning_rate, 3e-3),
+        )
+    return recipe

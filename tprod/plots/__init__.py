@@ -1,5 +1,6 @@
 """Figures. Each function returns a Matplotlib figure, and none needs a screen."""
 
+from tprod.plots.covariance import vnn_figure
 from tprod.plots.faces import accuracy_figure, basis_figure, matches_figure
 from tprod.plots.reconstruction import reconstruction_figure
 from tprod.plots.saving import check_figure_path, save_figure
@@ -14,4 +15,5 @@ __all__ = [
     "propagation_figure",
     "reconstruction_figure",
     "save_figure",
+    "vnn_figure",
 ]

@@ -1,19 +1,19 @@
 """Figures of face recognition."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from tprod.arrays import Array
+from tprod.plots.labels import short
 from tprod.transforms import Fourier
 
 if TYPE_CHECKING:
     from tprod.estimators import Matches, TensorFaces
 
 _MOST_COLUMNS, _MOST_QUERIES = 8, 8
-_LONGEST_LABEL = 22
 
 Tile = tuple[Array, str]
 
@@ -45,11 +45,11 @@ def matches_figure(
         queries[:_MOST_QUERIES], names, verdicts, *matches, strict=False
     ):
         labels = [
-            f"{_short(x)}\n{distance:.4g}" for x, distance in zip(people, distances, strict=True)
+            f"{short(x)}\n{distance:.4g}" for x, distance in zip(people, distances, strict=True)
         ]
         found = list(zip(model.gallery_images(images), labels, strict=True))[: _MOST_COLUMNS - 2]
         own = [
-            (query, f"{_short(name)}\nis {_short(verdict)}"),
+            (query, f"{short(name)}\nis {short(verdict)}"),
             (model.reconstruct(query[None])[0], "as the model\nsees it"),
         ]
         rows.append(own + found)
@@ -67,11 +67,6 @@ def accuracy_figure(accuracies: Mapping[str, Sequence[float]], title: str = "") 
     plot.set_title(title, parse_math=False)
     plot.invert_yaxis()
     return figure
-
-
-def _short(label: Any) -> str:
-    text = "".join(c if c.isprintable() else "?" for c in str(label))
-    return text if len(text) <= _LONGEST_LABEL else "…" + text[1 - _LONGEST_LABEL :]
 
 
 def _grid(rows: Sequence[Sequence[Tile]], headings: Sequence[str]) -> Figure:

@@ -1,0 +1,190 @@
+"""`tprod vnn`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import tprod
+from tprod.cli import options
+from tprod.cli.output import print_columns, print_json, print_notes, print_table, progress, records
+
+_SHOWN_ROWS, _SHOWN_FEATURES = 20, 5
+
+
+def run(
+    table: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[TABLE]",
+            help="A CSV or Excel file with a row for each sample. Without one, scikit-learn's diabetes data.",
+        ),
+    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="What to predict.")] = None,
+    features: Annotated[
+        str,
+        typer.Option(help="Only these columns, as in 'lh_*,rh_*'. By default all numbers but ids."),
+    ] = "",
+    exclude: Annotated[str, typer.Option(help="Columns to leave out.")] = "",
+    missing: Annotated[
+        list[float] | None, typer.Option(help="A number that stands for no value in a feature.")
+    ] = None,
+    sheet: options.Sheet = None,
+    task: Annotated[
+        Literal["auto", "regression", "classification"],
+        typer.Option(help="auto classifies a target of text, or of two values."),
+    ] = "auto",
+    readout: Annotated[
+        Literal["nodes", "mean"],
+        typer.Option(help="mean can move to other features, and fits less."),
+    ] = "nodes",
+    folds: Annotated[int, typer.Option(min=2)] = 5,
+    transfer: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="TABLE", help="Report the transfer to and from a table of other features."
+        ),
+    ] = None,
+    output: options.ModelOutput = None,
+    model_file: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="Predict TABLE's rows with a saved model."),
+    ] = None,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --model, write a CSV row for each row."),
+    ] = None,
+    plot: Annotated[
+        Path | None, options.plot_of("the scores, features, stability and transfer")
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
+) -> None:
+    """Fit a covariance neural network to a table, or predict with one."""
+    options.check_files([table, model_file, *(transfer or [])], [output, predictions], plot)
+    if model_file is not None:
+        if table is None or output or plot or transfer:
+            raise ValueError(
+                "--model takes a TABLE to predict, and no --output, --plot or --transfer"
+            )
+        return _predict(model_file, table, missing or [], sheet, predictions, device, as_json)
+    if predictions is not None:
+        raise ValueError("--predictions goes with --model; save a model with --output first")
+
+    def load(path: Path, sheet: str | None) -> Any:
+        if target is None:
+            raise ValueError(
+                "name the column to predict with --target, or a saved model with --model"
+            )
+        lists = (
+            [name.strip() for name in text.split(",") if name.strip()]
+            for text in (features, exclude)
+        )
+        with progress(f"Reading {path}"):
+            return tprod.datasets.load_table(
+                path, target, *lists, missing=missing or [], sheet=sheet
+            )
+
+    found = tprod.datasets.diabetes() if table is None else load(table, sheet)
+    others = {str(path): load(path, None) for path in transfer or []}
+    notes = [*found.notes, *(f"{name}: {note}" for name, x in others.items() for note in x.notes)]
+    print_notes(notes)
+    estimators, X = tprod.estimators, found.X
+    model, y = estimators.vnn_for(found.y, task)
+    model.set_params(readout=readout, random_state=seed, device=device)
+    with progress("Cross-validating, fold") as advance:
+        scores = estimators.compare_with_baselines(model, X, y, folds, seed, advance)
+    with progress("Measuring stability and transfer"):
+        stability, report = estimators.stability_report(model, X, y, seed=seed), None
+        if others:
+            sets = {
+                name: (x.X, estimators.vnn_for(x.y, task)[1])
+                for name, x in {str(table): found, **others}.items()
+            }
+            report = estimators.transfer_report(model, sets, folds, seed)
+        sizes = abs(model.fit(X, y).contributions(X[:: 1 + len(X) // 1000]))
+    sizes = sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
+    importances = {X.columns[i]: float(sizes[i]) for i in (-sizes).argsort()}
+    if output is not None:
+        model.missing_codes_ = missing or []
+        model.save(output)
+    if plot is not None:
+        tprod.plots.save_figure(
+            tprod.plots.vnn_figure(scores, importances, stability, report), plot
+        )
+    if as_json:
+        facts = {"samples": len(X), "features": list(X.columns), "scores": scores, "notes": notes}
+        return print_json(
+            {
+                **facts,
+                "stability": stability._asdict(),
+                "transfer": report,
+                "importances": importances,
+            }
+        )
+    return _report(X.shape, scores, importances, stability, report)
+
+
+def _report(
+    shape: tuple[int, int], scores: Any, importances: Any, stability: Any, transfer: Any
+) -> None:
+    half = len(stability.sizes) // 2 + 1
+    moves = ", ".join(
+        f"{name} by {changes[half]:.3g}" for name, changes in stability.changes.items()
+    )
+    print_table(
+        [
+            ["Table", f"{shape[0]:,} samples of {shape[1]:,} features"],
+            ["Counting most", ", ".join(list(importances)[:_SHOWN_FEATURES])],
+            ["Stability", f"C from half of the samples moves {moves} (RMS)"],
+        ]
+    )
+    print()
+    rows = [[name, *(f"{value:.4g}" for value in own.values())] for name, own in scores.items()]
+    print_table([["Cross-validated", *scores["VNN"]], *rows])
+    if transfer:
+        metric = next(iter(scores["VNN"]))
+        print(
+            f"\n{metric} of the mean readout, fitted on each row's table and moved to each column's"
+        )
+        rows = [
+            [name, *(f"{x[metric]:.4g}" for x in row.values())] for name, row in transfer.items()
+        ]
+        print_table([["", *transfer], *rows])
+
+
+def _predict(
+    model_file: Path,
+    table: Path,
+    missing: list[float],
+    sheet: str | None,
+    predictions: Path | None,
+    device: str,
+    as_json: bool,
+) -> None:
+    import numpy as np
+
+    from tprod.io.sheets import write_csv
+
+    model = tprod.estimators.load_vnn(model_file).set_params(device=device)
+    if not hasattr(model, "feature_names_in_"):
+        raise ValueError(f"{model_file} was fitted without column names, so it cannot match any")
+    names, codes = model.feature_names_in_.tolist(), [*missing, *model.missing_codes_]
+    X, _, ids, notes = tprod.datasets.load_rows(table, names, missing=codes, sheet=sheet)
+    is_whole, predicted = X.notna().all(axis=1).to_numpy(), np.full(len(X), None)
+    if is_whole.any():
+        predicted[is_whole] = model.predict(X[is_whole]).tolist()
+    gaps = int((~is_whole).sum())
+    print_notes(notes + [f"{gaps} rows have missing values, and get no prediction"] * bool(gaps))
+    columns = {
+        "line": X.index.to_numpy(),
+        **{x: own.to_numpy() for x, own in ids.items()},
+        "predicted": predicted,
+    }
+    if predictions is not None:
+        write_csv(predictions, columns)
+    if as_json:
+        print_json({"results": records(columns)})
+    else:
+        print_columns(columns, _SHOWN_ROWS)
