@@ -5,8 +5,8 @@ import functools
 import numpy as np
 import scipy.fft
 import torch
-from mprod import generate_dct, m_prod
-from mprod.decompositions import svdm
+
+import tprod
 
 
 def pooled_ranks(values, length, error):
@@ -63,8 +63,10 @@ class WithNumPy:
 
 
 @functools.cache
-def _dct_matrix(length, dtype):
-    return torch.tensor(scipy.fft.dct(np.eye(length), norm="ortho", axis=0), dtype=dtype)
+def _dct_matrix(length, dtype, device):
+    return torch.tensor(
+        scipy.fft.dct(np.eye(length), norm="ortho", axis=0), dtype=dtype, device=device
+    )
 
 
 class WithTorch:
@@ -76,12 +78,12 @@ class WithTorch:
     def forward(self, A):
         if self.is_fourier:
             return torch.fft.rfft(A).movedim(-1, 0).contiguous()
-        return (A @ _dct_matrix(self.length, A.dtype).T).movedim(-1, 0).contiguous()
+        return (A @ _dct_matrix(self.length, A.dtype, A.device).T).movedim(-1, 0).contiguous()
 
     def inverse(self, faces):
         if self.is_fourier:
             return torch.fft.irfft(faces.movedim(0, -1), self.length)
-        return faces.movedim(0, -1) @ _dct_matrix(self.length, faces.dtype)
+        return faces.movedim(0, -1) @ _dct_matrix(self.length, faces.dtype, faces.device)
 
     def factors(self, U, s, V, rank):
         S = torch.diag_embed(self.inverse(s[:, :rank]).T, dim1=0, dim2=1)
@@ -96,7 +98,7 @@ class WithTorch:
 
     def multirank(self, A, error):
         U, s, Vh = torch.linalg.svd(self.forward(A), full_matrices=False)
-        ranks = pooled_ranks(s.numpy(), self.length, error)
+        ranks = pooled_ranks(s.cpu().numpy(), self.length, error)
         return [(U[i, :, :k].clone(), s[i, :k], Vh[i, :k].clone()) for i, k in enumerate(ranks)]
 
     def randomized(self, A, rank, oversampling, iterations):
@@ -108,11 +110,31 @@ class WithMprod:
     """mprod-package, with its DCT. It has no FFT for real data, and no randomized t-SVD."""
 
     def __init__(self, length):
-        self.transforms = generate_dct(length)
+        import mprod.decompositions
+
+        self.mprod, self.transforms = mprod, mprod.generate_dct(length)
 
     def product(self, A, B):
-        return m_prod(A, B, *self.transforms)
+        return self.mprod.m_prod(A, B, *self.transforms)
 
     def svd(self, A, rank):
-        U, s, V = svdm(A, *self.transforms)
+        U, s, V = self.mprod.decompositions.svdm(A, *self.transforms)
         return U[:, :rank], s[:rank], V[:, :rank]
+
+
+class WithTprod:
+    def __init__(self, transform):
+        self.transform = transform
+
+    def product(self, A, B):
+        return tprod.matmul(A, B, self.transform)
+
+    def svd(self, A, rank):
+        return tuple(tprod.svd(A, rank, self.transform))
+
+    def multirank(self, A, error):
+        return tprod.multirank_svd(A, self.transform, error=error).face_factors()
+
+    def randomized(self, A, rank, oversampling, iterations):
+        options = {"oversampling": oversampling, "power_iterations": iterations}
+        return tuple(tprod.randomized_svd(A, rank, self.transform, **options))

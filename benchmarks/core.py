@@ -14,30 +14,12 @@ import torch
 
 import tprod
 from benchmarks import inputs, limits
-from benchmarks.baselines import WithMprod, WithNumPy, WithTorch
+from benchmarks.baselines import WithMprod, WithNumPy, WithTorch, WithTprod
 from benchmarks.timing import describe_machine, interleave, print_table
 
 # The randomized t-SVD is timed with two power iterations, which is the default, and with one.
 JOBS = ("truncated", "randomized", "randomized-q1", "thin", "product", "multirank")
 OVERSAMPLING = 10
-
-
-class WithTprod:
-    def __init__(self, transform):
-        self.transform = transform
-
-    def product(self, A, B):
-        return tprod.matmul(A, B, self.transform)
-
-    def svd(self, A, rank):
-        return tuple(tprod.svd(A, rank, self.transform))
-
-    def multirank(self, A, error):
-        return tprod.multirank_svd(A, self.transform, error=error).face_factors()
-
-    def randomized(self, A, rank, oversampling, iterations):
-        options = {"oversampling": oversampling, "power_iterations": iterations}
-        return tuple(tprod.randomized_svd(A, rank, self.transform, **options))
 
 
 def tenth(A):

@@ -33,3 +33,22 @@ class TextbookLeapfrog(nn.Module):
             Z = Z - self.step * torch.tanh(self.product(W.transpose(0, 1), A) + B)
             A = A + self.step * torch.tanh(self.product(W, Z) + B)
         return self.head(A.transpose(0, 1).flatten(1))
+
+
+class TextbookVNN(nn.Module):
+    """A copy of a `VNN` with the paper's readout: a product with C for each sample and tap."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.register_buffer("C", model.covariance.faces[0].to(model.layers[0].weight))
+        self.taps = nn.ParameterList(x.weight[0].detach().clone() for x in model.layers)
+        self.biases = nn.ParameterList(x.bias[0].detach().clone() for x in model.layers)
+
+    def forward(self, batch):
+        x = batch[:, None]
+        for taps, bias in zip(self.taps, self.biases, strict=True):
+            shifted = [x]
+            for _ in range(taps.shape[1] - 1):
+                shifted.append(torch.bmm(shifted[-1], self.C.expand(len(x), -1, -1)))
+            x = (torch.cat(shifted, 1).mT @ taps.flatten(1).T + bias).mT.relu()
+        return x.mean((1, 2))[:, None]

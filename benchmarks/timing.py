@@ -31,6 +31,11 @@ def _burst(job: Callable[[], object]) -> float:
     return statistics.median(times[1:] or times)
 
 
+def wait_for_device() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
 def interleave(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
     """Each job's seconds in each round. Long jobs vary little, and get fewer rounds."""
     times, start = [], time.perf_counter()

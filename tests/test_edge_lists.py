@@ -98,6 +98,7 @@ def read(tmp_path, content, **options):
 def test_ids_stay_as_they_are_spelt(tmp_path):
     graph = read(tmp_path, "007,7,1\nNA,#tag,2\n#tag,Zoë,2\n")
     assert [edge[1:3] for edge in listed(graph)] == [("007", "7"), ("#tag", "Zoë"), ("NA", "#tag")]
+    assert read(tmp_path, "007,7,1\n7,08,2\n").ids.tolist() == ["007", "08", "7"]
     assert read(tmp_path, "9007199254740993,9007199254740992,1\n").ids.tolist() == [
         2**53,
         2**53 + 1,

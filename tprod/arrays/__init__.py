@@ -9,6 +9,7 @@ from tprod.arrays.dtypes import (
     numpy_dtype,
     precision,
     round_to,
+    widened,
     working_dtype,
 )
 from tprod.arrays.libraries import (
@@ -51,5 +52,6 @@ __all__ = [
     "same_library",
     "to_numpy",
     "tracks_gradients",
+    "widened",
     "working_dtype",
 ]

@@ -1,10 +1,12 @@
 """Moving data to a device that the user names."""
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
 
-from tprod.arrays.dtypes import working_dtype
+from tprod.arrays.dtypes import cast, working_dtype
 from tprod.arrays.libraries import Array
 
 
@@ -32,4 +34,15 @@ def to_device(array: Array, device: str) -> Array:
     place = torch_device(device)
     import torch
 
-    return torch.from_numpy(np.array(array, working_dtype(array), order="C")).to(place)
+    # Bytes cross to the device as they are, and are widened there.
+    sent = np.require(array, array.dtype if array.dtype == np.uint8 else working_dtype(array), "CW")
+    return cast(torch.from_numpy(sent).to(place), working_dtype(array))
+
+
+def free_bytes(tensor: Array) -> float:
+    """What torch can still allocate beside `tensor`."""
+    if not tensor.is_cuda:
+        return math.inf
+    cuda, device = sys.modules["torch"].cuda, tensor.device
+    cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
+    return cuda.mem_get_info(device)[0] + cached

@@ -47,6 +47,17 @@ def _torch_dtype(dtype: np.dtype) -> Any:
     return getattr(sys.modules["torch"], dtype.name)
 
 
+def widened(array: Array) -> Array:
+    """A torch tensor in double precision, where its device has that. NumPy arrays stay as they are.
+
+    On a GPU a second attempt at a few faces takes as long as the first at all of them, so it pays
+    to work in a precision in which one attempt is enough.
+    """
+    if isinstance(array, np.ndarray) or array.is_mps:
+        return array
+    return cast(array, np.promote_types(numpy_dtype(array.dtype), np.float64))
+
+
 def precision(array: Array) -> "np.finfo[Any]":
     return np.finfo(numpy_dtype(array.dtype))
 

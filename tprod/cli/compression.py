@@ -30,14 +30,13 @@ def compress(
     ] = None,
     key: options.Key = None,
     plot: options.Plot = None,
+    device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Store your data in a small file, within an error."""
     from tprod import io
-    from tprod.io.atomic import check_destination
 
-    options.check_outputs([source], [output], plot)
-    check_destination(output)
+    options.check_files([source], [output], plot)
     with progress(f"Reading {source}"):
         loaded = io.read(source, key)
     print_notes(loaded.notes)
@@ -52,6 +51,7 @@ def compress(
             transform=transform and transform.lower(),
             tube_axis=tube_axis,
             progress=advance,
+            device=device,
         )
         seconds = time.perf_counter() - start
     if plot is not None:

@@ -45,6 +45,7 @@ def fit(
     randomized: Randomized = False,
     plot: Annotated[Path | None, options.plot_of("basis images and reconstructions")] = None,
     seed: options.Seed = 0,
+    device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Learn the people in a folder."""
@@ -53,7 +54,7 @@ def fit(
     options.check_files([folder], [output], plot)
     photos = _load(folder)
     with progress("Fitting"):
-        model = _new_model(components, illumination, transform, randomized, seed)
+        model = _new_model(components, illumination, transform, randomized, seed, device)
         # The automatic threshold is found now, and used only if `identify` asks for it.
         model.set_params(threshold="auto").fit(photos.images, photos.people)
         model.set_params(threshold=None).save(output)
@@ -100,11 +101,12 @@ def identify(
         str | None, typer.Option(help="Answer 'unknown' beyond this distance; or auto.")
     ] = None,
     plot: Annotated[Path | None, options.plot_of("the first photos beside their matches")] = None,
+    device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Say who is in each photo."""
     options.check_outputs([model_file, *paths], [], plot)
-    model, photos = _load_for(model_file, paths)
+    model, photos = _load_for(model_file, paths, device)
     if threshold is not None:
         model.threshold = options.number_or_word(threshold)  # type: ignore[assignment]
     if "unknown" in model.classes_.tolist():
@@ -145,10 +147,11 @@ def enroll(
     model_file: Model,
     paths: Queries,
     name: Annotated[str, typer.Option(help="Who is in the photos.")],
+    device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Add a person's photos to a model, without refitting it."""
-    model, photos = _load_for(model_file, paths)
+    model, photos = _load_for(model_file, paths, device)
     model.enroll(photos.images, name).save(model_file)
     if as_json:
         print_json({"person": name, "photos": len(photos.names), "people": len(model.classes_)})
@@ -172,6 +175,7 @@ def evaluate(
     randomized: Randomized = False,
     plot: Annotated[Path | None, options.plot_of("the accuracies")] = None,
     seed: options.Seed = 0,
+    device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Measure accuracy on held-out photos, beside eigenfaces."""
@@ -179,7 +183,7 @@ def evaluate(
     photos = _load(folder)
     counts = Counter(photos.people.tolist())
     train = train or min(15, (statistics.median_low(counts.values()) + 1) // 2)
-    model = _new_model(components, illumination, transform, randomized, seed)
+    model = _new_model(components, illumination, transform, randomized, seed, device)
     with progress("Trial") as advance:
         accuracies, choices = tprod.estimators.compare_with_eigenfaces(
             model, photos.images, photos.people, train, trials, seed, advance
@@ -207,7 +211,7 @@ def evaluate(
 
 
 def _new_model(
-    components: int, illumination: Any, transform: str, randomized: bool, seed: int
+    components: int, illumination: Any, transform: str, randomized: bool, seed: int, device: str
 ) -> "TensorFaces":
     return tprod.estimators.TensorFaces(
         components,
@@ -215,6 +219,7 @@ def _new_model(
         tube_transform=options.transform_from(transform),
         solver="randomized" if randomized else "exact",
         random_state=seed,
+        device=device,
     )
 
 
@@ -225,8 +230,8 @@ def _load(folder: Path) -> "Photos":
     return photos
 
 
-def _load_for(model_file: Path, paths: list[Path]) -> tuple["TensorFaces", "Photos"]:
-    model = tprod.estimators.TensorFaces.load(model_file)
+def _load_for(model_file: Path, paths: list[Path], device: str) -> tuple["TensorFaces", "Photos"]:
+    model = tprod.estimators.TensorFaces.load(model_file).set_params(device=device)
     if len(model.sample_shape_) != 2:
         raise ValueError(
             f"{model_file} is for samples of {by(model.sample_shape_)}, not grey photos"

@@ -87,7 +87,7 @@ def run(
             )
 
     found = tprod.datasets.diabetes() if table is None else load(table, sheet)
-    others = {str(path): load(path, None) for path in transfer or []}
+    others = {path: load(path, None) for path in transfer or []}
     notes = [*found.notes, *(f"{name}: {note}" for name, x in others.items() for note in x.notes)]
     print_notes(notes)
     estimators, X = tprod.estimators, found.X
@@ -98,10 +98,7 @@ def run(
     with progress("Measuring stability and transfer"):
         stability, report = estimators.stability_report(model, X, y, seed=seed), None
         if others:
-            sets = {
-                name: (x.X, estimators.vnn_for(x.y, task)[1])
-                for name, x in {str(table): found, **others}.items()
-            }
+            sets = _by_id({table or Path("diabetes"): found, **others}, task)
             report = estimators.transfer_report(model, sets, folds, seed)
         sizes = abs(model.fit(X, y).contributions(X[:: 1 + len(X) // 1000]))
     sizes = sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
@@ -124,6 +121,20 @@ def run(
             }
         )
     return _report(X.shape, scores, importances, stability, report)
+
+
+def _by_id(tables: dict[Path, Any], task: str) -> dict[str, Any]:
+    """Each table's X and y under a short name, with any ids that all of them have as the index."""
+    first, *rest = (table.ids.columns for table in tables.values())
+    shared = [name for name in first if all(name in ids for ids in rest)]
+    has_own_stem = len({path.stem for path in tables}) == len(tables)
+    return {
+        path.stem if has_own_stem else str(path): (
+            table.X.set_axis(table.ids[shared[-1]]) if shared else table.X,
+            tprod.estimators.vnn_for(table.y, task)[1],
+        )
+        for path, table in tables.items()
+    }
 
 
 def _report(

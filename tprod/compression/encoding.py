@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, as_array, require_finite, to_numpy
+from tprod.arrays.devices import to_device
 from tprod.compression import header, lossless
 from tprod.compression.choosing import choose_layout
 from tprod.compression.decoding import restore
@@ -39,6 +40,7 @@ def compress(
     transform: str | None = None,
     tube_axis: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    device: str = "cpu",
 ) -> header.FileInfo:
     """Write `data` to `path`, so that what `decompress` returns is within `error` of it.
 
@@ -52,11 +54,13 @@ def compress(
         transform: "hosvd", "dct", "haar" or "identity". By default the better of the first two.
         tube_axis: An axis that the transform must run along. By default the best is found.
         progress: Called with the number of tiles that are done, and their total.
+        device: Where the faces' SVDs run. Quantising and packing are the host's work.
     """
     loaded = data if isinstance(data, Loaded) else Loaded(to_numpy(as_array("data", data)))
     array = loaded.array
     _check(array, error, transform, tube_axis)
     check_destination(Path(path))
+    to_device(np.zeros(1), device)  # An absent one is named before any work.
     planar = as_planar(array)
     is_lossy = error >= _LEAST_LOSSY_ERROR
     exponent = _exponent(array, planar) if is_lossy else 0
@@ -82,7 +86,7 @@ def compress(
             if progress is not None:
                 progress(index, len(regions))
             share = _first_share(max(0, allowed - spent), energies[index:], sizes[index:])
-            block, used = _encode_tile(planar[region], layout, exponent, share)
+            block, used = _encode_tile(planar[region], layout, exponent, share, device)
             writer.add(block)
             spent += used
         is_named = loaded.axes != Loaded(array).axes
@@ -153,9 +157,11 @@ def _first_share(allowed: float, energies: Array, sizes: Array) -> float:
     return float(min(allowed, levels.max() * sizes[0]))
 
 
-def _encode_tile(tile: Array, layout: Layout, exponent: int, allowed: float) -> tuple[bytes, float]:
+def _encode_tile(
+    tile: Array, layout: Layout, exponent: int, allowed: float, device: str
+) -> tuple[bytes, float]:
     """The smaller of the lossy and the exact block, and its squared error."""
-    found = _search_step(tile, layout, exponent, allowed) if allowed > 0 else None
+    found = _search_step(tile, layout, exponent, allowed, device) if allowed > 0 else None
     lossy = found[0].to_bytes() if found else None
     exact = lossless.encode(tile, math.inf if lossy is None else len(lossy) + 1)
     if exact is not None:
@@ -165,12 +171,12 @@ def _encode_tile(tile: Array, layout: Layout, exponent: int, allowed: float) -> 
 
 
 def _search_step(
-    tile: Array, layout: Layout, exponent: int, allowed: float
+    tile: Array, layout: Layout, exponent: int, allowed: float, device: str
 ) -> tuple[QuantisedTile, float] | None:
     """The coarsest quantisation that is measured to be within `allowed`, if there is one."""
     if not tile.any():
         return None
-    quantiser = Quantiser(np.ldexp(tile, -exponent, dtype=np.float64), layout)
+    quantiser = Quantiser(np.ldexp(tile, -exponent, dtype=np.float64), layout, device)
     step = quantiser.step_for(allowed)
     quantiser.prepare(0.8 * step)
     goal, best = allowed * (1 + _FULL_ENOUGH) / 2, None

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from tprod.arrays import Array
+from tprod.arrays import Array, to_numpy
+from tprod.arrays.devices import to_device
 from tprod.compression.layout import Layout
 from tprod.compression.quantised import Face, each_face, scan_order, spatial_dct, unit_rows
 from tprod.faces.spectra import Spectra
@@ -29,7 +30,7 @@ _LEFT_COARSENING = 1.25
 class Quantiser:
     """A tile's faces and their singular values, from which it can be quantised at any step."""
 
-    def __init__(self, values: Array, layout: Layout) -> None:
+    def __init__(self, values: Array, layout: Layout, device: str = "cpu") -> None:
         tensor = values.transpose(layout.order)
         faces = spatial_dct(layout.domain(tensor.shape[2:]).to_faces(tensor))
         self._faces = faces = np.ascontiguousarray(faces)
@@ -40,7 +41,7 @@ class Quantiser:
             blocks = split(flat.shape[1], max(512, 2**16 // len(flat)))
             for_each(lambda part: np.copyto(flat[:, part], matrix @ flat[:, part]), blocks)
         self._peaks = np.maximum(flat.max(axis=1), -flat.min(axis=1))
-        self._spectra = Spectra(faces)
+        self._spectra = Spectra(to_device(faces, device))
         self._energies = np.einsum("ij,ij->i", flat, flat)
         self._left: list[Array] = []
 
@@ -65,7 +66,8 @@ class Quantiser:
         # Factors with many more numbers than the face itself never win.
         ranks[ranks * (rows + columns) > 1.25 * rows * columns] = 0
         triplets = self._spectra.triplets(ranks)
-        self._left = np.split(triplets.left * triplets.values[:, None], np.cumsum(ranks)[:-1])
+        weighted = to_numpy(triplets.left * triplets.values[:, None])
+        self._left = np.split(weighted, np.cumsum(ranks)[:-1])
 
     def _threshold(self, step: float) -> float:
         return step * math.sqrt(_WORTH_KEEPING * sum(self._faces.shape[1:]) / 12)

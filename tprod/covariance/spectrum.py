@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.products import matmul, transpose
-from tprod.arrays import Array, as_array, as_tensor, cast, namespace, to_numpy, working_dtype
+from tprod.arrays import (
+    Array,
+    as_array,
+    as_tensor,
+    cast,
+    fresh_copy,
+    namespace,
+    to_numpy,
+    working_dtype,
+)
 from tprod.decompositions.qr_eigh import eigh
 from tprod.faces.polynomial import terms
 from tprod.transforms import TransformLike
@@ -15,7 +24,7 @@ def principal_axes(C: Any, transform: TransformLike = "dct") -> tuple[Array, Arr
     """The falling eigenvalues (m, *tubes) of C (m, m, *tubes), and its eigenvectors as columns."""
     values, vectors = eigh(as_tensor("C", C), transform)
     xp, diagonal = namespace(vectors), list(range(len(vectors)))[::-1]
-    return values[diagonal, diagonal].real, xp.flip(vectors, axis=1)
+    return values[diagonal, diagonal].real, fresh_copy(xp.flip(vectors, axis=1))
 
 
 def fourier_transform(

@@ -47,8 +47,8 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
             `threshold_` from a second fit that holds out some people and images. None always
             names someone.
         unknown_label: By default "unknown" among names and -1 among numbers.
-        solver, oversampling, power_iterations, tube_transform, image_shape, random_state: As for
-            `TensorPCA`.
+        solver, oversampling, power_iterations, tube_transform, image_shape, random_state, device: As
+            for `TensorPCA`.
 
     Attributes:
         pca_: The fitted `TensorPCA`.
@@ -78,6 +78,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         tube_transform: TransformLike = "fft",
         image_shape: tuple[int, ...] | None = None,
         random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.n_components = n_components
         self.energy = energy
@@ -90,6 +91,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         self.tube_transform = tube_transform
         self.image_shape = image_shape
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any) -> Self:
         self._forget("pca_")
@@ -149,15 +151,9 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
     def _fit_basis(self, illumination: str | None, X: Array) -> tuple[TensorPCA, Array]:
         images = _prepare(X, illumination)
         count = min(require_count("n_components", self.n_components), *X.shape[:2])
-        shared = (
-            "energy",
-            "solver",
-            "oversampling",
-            "power_iterations",
-            "tube_transform",
-            "random_state",
-        )
-        pca = TensorPCA(count, **{x: getattr(self, x) for x in shared})
+        shared = self.get_params().keys() & TensorPCA().get_params().keys()
+        options = {name: getattr(self, name) for name in shared - {"n_components", "image_shape"}}
+        pca = TensorPCA(count, **options)
         return pca, pca.set_output(transform="default").fit_transform(images)
 
     def _try(self, illumination: str | None, X: Array, people: Array) -> _Candidate:
@@ -226,8 +222,10 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         return self.pca_.inverse_transform(self._features[np.ravel(indices)])
 
     def _project(self, X: Array) -> Array:
-        project = self.pca_._projection(self._features.dtype)
-        chunks = for_each(lambda part: project(_prepare(X[part], self.illumination_)), chunks_of(X))
+        project = self.pca_._projection(self._features.dtype, self.device)
+        chunks = for_each(
+            lambda part: project(_prepare(X[part], self.illumination_)), chunks_of(X, self.device)
+        )
         return np.concatenate(chunks).reshape(len(X), -1)
 
     def _check_labels(self, X: Array, y: Any) -> Array:

@@ -10,7 +10,8 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tprod.algebra.mtensor import MTensor
-from tprod.arrays import Array, require_count, working_dtype
+from tprod.arrays import Array, convert_like, namespace, require_count, to_numpy, working_dtype
+from tprod.arrays.devices import to_device
 from tprod.decompositions.exact import svd
 from tprod.decompositions.multirank import multirank_svd
 from tprod.decompositions.qr_eigh import qr
@@ -42,6 +43,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         tube_transform: M, as for `tprod.svd`.
         flatten: False gives coefficients of shape (samples, n_components, width[, channel]).
         image_shape: The shape to fold the rows of a table to.
+        device: Where to fit and transform, such as "cuda". Results and attributes are NumPy's.
 
     Attributes:
         mean_: The mean sample.
@@ -79,6 +81,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         flatten: bool = True,
         image_shape: tuple[int, ...] | None = None,
         random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.n_components = n_components
         self.energy = energy
@@ -90,6 +93,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self.flatten = flatten
         self.image_shape = image_shape
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit(X)
@@ -125,20 +129,24 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
                 self._rest = self._size * math.sqrt(max(0, 1 - self._shares().sum()))
             # Moving both means to the common one adds one more slice's worth of scatter.
             between = math.sqrt(self.n_samples_seen_ * len(X) / seen) * shift[:, None]
-            faces = [self._summary, batch.faces, batch.domain.to_faces(between)]
-            slices = MTensor.from_faces(np.concatenate(faces, axis=2), batch.domain)
+            before, after = (
+                convert_like(x, batch.faces)
+                for x in (self._summary, batch.domain.to_faces(between))
+            )
+            faces = namespace(before).concat([before, batch.faces, after], axis=2)
+            slices = MTensor.from_faces(faces, batch.domain)
             mean = self.mean_ + shift * (len(X) / seen)
         if slices.shape[1] > slices.shape[0]:
             slices = qr(slices.H).R.H  # The same scatter, from no more slices than rows.
         self._decompose(slices)
-        self.n_samples_seen_, self.mean_, self._summary = seen, mean, slices.faces
+        self.n_samples_seen_, self.mean_, self._summary = seen, mean, to_numpy(slices.faces)
         return self
 
     def _centred_slices(self, X: Array, transform: TransformLike) -> tuple[MTensor, Array]:
         names = transform if isinstance(transform, tuple | list) else [transform]
         if any(isinstance(name, str) and name.lower() == "hosvd" for name in names):
             transform = MTensor((X - X.mean(axis=0)).swapaxes(0, 1), transform).transform
-        slices = MTensor(X.swapaxes(0, 1), transform)
+        slices = MTensor(to_device(X, self.device).swapaxes(0, 1), transform)
         if slices.domain.dtype.kind == "c":
             raise ValueError(
                 "tube_transform would give complex features; "
@@ -146,19 +154,25 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             )
 
         def centre(faces: Array) -> Array:
-            means = faces.mean(axis=2, keepdims=True, dtype=np.promote_types(faces.dtype, float))
-            faces -= means.astype(faces.dtype)
-            return means
+            xp = namespace(faces)
+            total = xp.sum(
+                faces, axis=2, keepdims=True, dtype=xp.result_type(faces.dtype, xp.float64)
+            )
+            means = xp.astype(total / faces.shape[2], faces.dtype)
+            faces -= means
+            return to_numpy(means)
 
-        parts = split(len(slices.faces), 2**17 // slices.faces[0].size)
+        count, rows, samples = slices.faces.shape
+        parts = split(count, 2**17 // (rows * samples) if self.device == "cpu" else count)
         means = np.concatenate(for_each(centre, [slices.faces[part] for part in parts]))
         return slices, MTensor.from_faces(means, slices.domain).to_tensor()[:, 0]
 
     def _decompose(self, slices: MTensor) -> None:
         fit = self._solve(slices)
         self.tube_transform_ = fit.transform
-        self._basis = np.ascontiguousarray(fit.factors[0].faces.mT)
-        self._values = fit.singular_values.reshape(fit.rank, -1).T[slices.domain.pairing.stored]
+        self._basis = np.ascontiguousarray(to_numpy(fit.factors[0].faces).mT)
+        values = to_numpy(fit.singular_values)
+        self._values = values.reshape(fit.rank, -1).T[slices.domain.pairing.stored]
         self._ranks = (
             fit.multirank.ravel()[slices.domain.pairing.stored] if self._is_pooled else None
         )
@@ -203,28 +217,34 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         X = as_samples(self, X, reset=False)
-        project = self._projection(working_dtype(X))
-        coefficients = np.concatenate(for_each(lambda part: project(X[part]), chunks_of(X)))
+        project = self._projection(working_dtype(X), self.device)
+        coefficients = np.concatenate(
+            for_each(lambda part: project(X[part]), chunks_of(X, self.device))
+        )
         return coefficients.reshape(len(X), -1) if self.flatten else coefficients
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """`fit` and `transform`, which here share one transform of X."""
         slices = self._fit(X)
-        coefficients = self._features(
-            slices.domain, self._pooled(), multiply_faces(slices.faces.mT, self._basis.conj().mT)
-        )
+        faces = multiply_faces(slices.faces.mT, convert_like(self._basis.conj().mT, slices.faces))
+        coefficients = self._features(slices.domain, self._pooled(), faces)
         return coefficients.reshape(len(coefficients), -1) if self.flatten else coefficients
 
-    def _projection(self, dtype: np.dtype) -> Callable[[Array], Array]:
+    def _projection(self, dtype: np.dtype, device: str) -> Callable[[Array], Array]:
         """The map from a chunk of checked samples to their coefficients."""
         domain, pooled = self._domain(dtype), self._pooled()
         adjoint = self._basis.conj().mT.astype(domain.face_dtype, order="C")
         offset = domain.to_faces(self.mean_[None]) @ adjoint
-        return lambda X: self._features(domain, pooled, domain.to_faces(X) @ adjoint - offset)
+        adjoint, offset = to_device(adjoint, device), to_device(offset, device)
+        return lambda X: self._features(
+            domain, pooled, domain.to_faces(to_device(X, device)) @ adjoint - offset
+        )
 
     @staticmethod
     def _features(domain: Domain, pooled: PooledFeatures | None, faces: Array) -> Array:
-        return domain.to_tensor(faces) if pooled is None else pooled.from_faces(faces)
+        if pooled is None:
+            return to_numpy(domain.to_tensor(faces))
+        return pooled.from_faces(to_numpy(faces))
 
     def inverse_transform(self, X: Any) -> Array:
         """The samples that these coefficients stand for, in the shape seen in `fit`."""

@@ -9,6 +9,8 @@ from sklearn.utils.validation import validate_data
 from tprod.arrays import Array, require_finite
 from tprod.faces.threads import for_each, split
 
+_ENTRIES_FOR_A_DEVICE = 2**26
+
 
 def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
     """X as (samples, height, *tubes), in its own dtype. With `reset`, its shape is remembered.
@@ -46,8 +48,10 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
     return X
 
 
-def chunks_of(X: Array) -> list[slice]:
+def chunks_of(X: Array, device: str = "cpu") -> list[slice]:
     """Samples are worked on a few at a time, in cache, whatever their number."""
+    if device != "cpu":
+        return split(len(X), _ENTRIES_FOR_A_DEVICE // X[0].size)
     return split(len(X), min(max(16, 2**20 // X[0].size), 4096), 2)
 
 

@@ -34,6 +34,7 @@ class SavableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _state(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
+        parameters.pop("device")  # A file must open on a machine without it.
         if isinstance(parameters["random_state"], np.random.RandomState | np.random.Generator):
             parameters["random_state"] = None  # It has done its work, and is not a value.
         state = {"parameters": parameters, **{name: getattr(self, name) for name in self._saved}}

@@ -93,12 +93,25 @@ def transfer_report(
 ) -> dict[str, dict[str, Scores]]:
     """The scores of the mean readout, by the set (X, y) it is fitted on and then the one it meets.
 
-    Sets with the same targets are taken to hold the same samples. They get the same folds, so no
-    model is scored on a sample that it was fitted on.
+    Samples are told apart by the index of a DataFrame, or else by position. One that is in several
+    sets is in the same fold of each, so no model is scored on a sample that it was fitted on.
     """
     model = clone(model).set_params(readout="mean")
     data = {name: (np.asarray(X, float), np.asarray(y)) for name, (X, y) in sets.items()}
-    parts = {name: _folds(model, y, folds, seed) for name, (_, y) in data.items()}
+    keys = {
+        name: np.array(X.index if hasattr(X, "iloc") else range(len(X)), str)
+        for name, (X, _) in sets.items()
+    }
+    every = np.unique(np.concatenate(list(keys.values())))
+    dealt = np.random.default_rng(seed).permutation(len(every)) % require_count(
+        "folds", folds, least=2
+    )
+    parts = {}
+    for name, own in keys.items():
+        fold = dealt[np.searchsorted(every, own)]
+        if len(np.unique(fold)) < folds:
+            raise ValueError(f"{name} has too few samples for {folds} folds")
+        parts[name] = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(folds)]
     report: dict[str, dict[str, Scores]] = {}
     for source, (X, y) in data.items():
         fitted = [_fitted(model, X[kept], y[kept]) for kept, _ in parts[source]]

@@ -13,8 +13,9 @@ from tprod.arrays import (
     namespace,
     precision,
     tracks_gradients,
+    widened,
 )
-from tprod.faces.primitives import Parts, adjoint
+from tprod.faces.primitives import Parts, adjoint, hermitian_eigenpairs, narrowed
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces
 from tprod.faces.signs import conventional_phases, phases
@@ -56,7 +57,10 @@ def require_hermitian(values: Array, asymmetry: Array) -> None:
 
 
 def _eigh(stack: Array) -> Parts:
-    return tuple(namespace(stack).linalg.eigh(stack))
+    if isinstance(stack, np.ndarray):
+        return tuple(np.linalg.eigh(stack))
+    values, vectors = narrowed(hermitian_eigenpairs(widened(stack)), stack)
+    return tuple(namespace(stack).linalg.eigh(stack)) if values.isnan().any() else (values, vectors)
 
 
 @functools.lru_cache(maxsize=32)

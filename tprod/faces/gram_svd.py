@@ -7,7 +7,7 @@ a QR factorisation of AV. A face is accepted when its triplets are exact for a m
 
 import math
 
-from tprod.arrays import Array, namespace, precision
+from tprod.arrays import Array, namespace, precision, widened
 from tprod.faces.orthonormal import ORTHONORMAL_SKEW, cholesky_qr
 from tprod.faces.primitives import (
     Parts,
@@ -16,6 +16,7 @@ from tprod.faces.primitives import (
     eigenvectors,
     leading_eigenvectors,
     lower_gram,
+    narrowed,
     redo_rejected,
 )
 
@@ -35,6 +36,7 @@ def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> 
 
     `reduced` is `reduce_hermitian` of the Gram matrices, if the caller has that already.
     """
+    given, tall = tall, widened(tall)
     if reduced is None:
         right = leading_eigenvectors(lower_gram(tall), rank)
     else:
@@ -44,12 +46,12 @@ def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> 
     left, values, right_h = image @ inverse, _falling_diagonal(lower), adjoint(right)
 
     largest, smallest = values[:, 0], values[:, -1]
-    eps = float(precision(tall).eps)
+    eps, wanted = (float(precision(x).eps) for x in (tall, given))
     # Below this, the Gram matrix's rounding errors reach a hundredth of the smallest σ².
     accepted = (skew < ORTHONORMAL_SKEW) & (smallest > 10 * math.sqrt(eps) * largest)
-    if not (2 * largest < TOLERANCE * smallest).all():
-        accepted &= worst_residual(tall, left, values, right_h) <= TOLERANCE * eps * largest
-    return accepted, (left, values, right_h)
+    if not (2 * eps / wanted * largest < TOLERANCE * smallest).all():
+        accepted &= worst_residual(tall, left, values, right_h) <= TOLERANCE * wanted * largest
+    return accepted, narrowed((left, values, right_h), given)
 
 
 def thin_gram_svd(tall: Array, rank: int) -> tuple[Array, Parts]:

@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
-from tprod.arrays import Array, namespace, precision
+import numpy as np
+
+from tprod.arrays import Array, frobenius_norm, namespace, precision, widened
+from tprod.faces.polar_svd import with_full_rank
 from tprod.faces.primitives import (
     Parts,
     adjoint,
     cholesky_with_inverse,
     is_little,
     lower_gram,
+    narrowed,
     redo_rejected,
 )
 
@@ -40,16 +44,36 @@ def orthonormalise(tall: Array, roughly: bool = False) -> Array:
     With `roughly`, the basis is only well conditioned, which is all that a power iteration needs.
     """
     if is_little(tall):
-        return _householder(tall)[0]
-    _, inverse, skew = cholesky_qr(tall)
-    usable = skew < 0.01 / precision(tall).eps
+        return _stable_basis(tall)[0]
+    wide = widened(tall)
+    eps, wanted = (float(precision(x).eps) for x in (wide, tall))
+    _, inverse, skew = cholesky_qr(wide)
+    usable = skew < 0.01 / eps
     if not usable.any():
-        return _householder(tall)[0]
-    (basis,) = redo_rejected(usable, (tall @ inverse,), _householder, tall)
-    if roughly or not (usable & (skew > ORTHONORMAL_SKEW)).any():
-        return basis
+        return _stable_basis(tall)[0]
+    parts = redo_rejected(usable, (wide @ inverse,), _stable_basis, wide)
+    if not roughly and (usable & (skew > ORTHONORMAL_SKEW * wanted / eps)).any():
+        _, inverse, skew = cholesky_qr(parts[0])
+        parts = redo_rejected(skew < ORTHONORMAL_SKEW, (parts[0] @ inverse,), _stable_basis, wide)
+    return narrowed(parts, tall)[0]
+
+
+def _stable_basis(tall: Array) -> Parts:
+    if isinstance(tall, np.ndarray):
+        return _householder(tall)
+    # A GPU would take Householder's QR face by face. Each pass of Cholesky QR with a shifted Gram
+    # matrix divides the condition number by about a million (Fukaya et al., 2020).
+    xp, basis = namespace(tall), widened(tall)
+    identity = xp.eye(tall.shape[2], dtype=basis.dtype, device=tall.device)
+    shift = 10 * tall.shape[2] * float(precision(basis).eps) * identity
+    for number in range(3):
+        sizes = frobenius_norm(basis, axis=(1,))[:, None]
+        basis = basis / xp.where(sizes > 0, sizes, 1)
+        basis = with_full_rank(basis) if number == 0 else basis
+        basis = basis @ adjoint(cholesky_with_inverse(lower_gram(basis) + shift)[1])
     _, inverse, skew = cholesky_qr(basis)
-    return redo_rejected(skew < ORTHONORMAL_SKEW, (basis @ inverse,), _householder, tall)[0]
+    parts = narrowed((basis @ inverse,), tall)
+    return redo_rejected(skew < ORTHONORMAL_SKEW, parts, _householder, tall)
 
 
 def _householder(tall: Array) -> Parts:

@@ -1,7 +1,7 @@
 """Building blocks on stacks of faces, each by the fastest route for the array and its size.
 
 Small NumPy faces go through NumPy's own loops, which release the GIL once for the whole stack.
-Larger ones go to LAPACK directly. Torch gets one batched call.
+Larger ones go to LAPACK directly. Torch gets batched calls, of routines that are batched on a GPU.
 """
 
 import contextlib
@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace
+from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace, widened
 from tprod.faces import lapack
+from tprod.faces.polar_svd import polar_svd
 from tprod.faces.threads import split
 
 Parts = tuple[Array, ...]
@@ -21,6 +22,11 @@ SMALL_SIDE = 32
 def is_little(stack: Array) -> bool:
     """Whether a cleverer method's extra calls would cost more than the arithmetic they save."""
     return isinstance(stack, np.ndarray) and stack.size * min(stack.shape[1:]) <= 40_000
+
+
+def fits_a_warp(stack: Array) -> bool:
+    """Whether one kernel of a GPU takes the SVDs of all these torch faces."""
+    return max(stack.shape[1:]) <= SMALL_SIDE
 
 
 def adjoint(stack: Array) -> Array:
@@ -35,6 +41,8 @@ def adjoint_times(large: Array, small: Array) -> Array:
 def squared_norms(stack: Array) -> Array:
     """The squared Frobenius norm of each face. It may overflow: see `scaling`."""
     xp = namespace(stack)
+    if xp is not np and stack.is_cuda:  # One pass. On the CPU its sum would be too rough.
+        return stack.norm(dim=(-2, -1)) ** 2
     if xp is not np:
         return xp.real(xp.sum(conj(stack) * stack, axis=(-2, -1)))
     if stack.strides[-1] > stack.strides[-2]:
@@ -95,10 +103,22 @@ def reduce_hermitian(lower: Array) -> Parts:
     xp = namespace(lower)
     if xp is np and lower.shape[-1] > SMALL_SIDE:
         return lapack.tridiagonalise(lower)
+    return hermitian_eigenpairs(lower)
+
+
+def hermitian_eigenpairs(lower: Array) -> tuple[Array, Array]:
+    """Rising eigenvalues and their eigenvectors, NaN where they fail."""
+    xp = namespace(lower)
     try:
-        return tuple(xp.linalg.eigh(lower))
+        if xp is not np and lower.is_cuda:
+            from tprod.faces import cusolver
+
+            if cusolver.is_available(lower):
+                return cusolver.eigh(lower)
+        values, vectors = xp.linalg.eigh(lower)
     except xp.linalg.LinAlgError:
         return xp.full_like(lower[..., 0].real, xp.nan), xp.full_like(lower, xp.nan)
+    return values, vectors
 
 
 def eigenvectors(reduced: Parts, number: int) -> Array:
@@ -116,16 +136,32 @@ def leading_eigenvectors(lower: Array, number: int) -> Array:
 
 
 def direct_svd(tall: Array) -> Parts:
-    """U, σ and Vᴴ of tall faces by bidiagonalisation, which is stable on any spectrum."""
+    """U, σ and Vᴴ of tall faces by a method that is stable on any spectrum."""
     xp = namespace(tall)
     if xp is not np:
-        return tuple(xp.linalg.svd(tall, full_matrices=False))
+        wide = widened(tall)
+        if fits_a_warp(tall):
+            return narrowed(_torch_svd(wide), tall)
+        return narrowed(
+            redo_rejected(*polar_svd(wide, hermitian_eigenpairs), _torch_svd, wide), tall
+        )
     try:
         if min(tall.shape[1:]) <= SMALL_SIDE:
             return tuple(np.linalg.svd(tall, full_matrices=False))
         return lapack.divide_and_conquer_svd(tall)
     except np.linalg.LinAlgError:
         return lapack.qr_iteration_svd(tall)
+
+
+def _torch_svd(stack: Array) -> Parts:
+    return tuple(namespace(stack).linalg.svd(stack, full_matrices=False))
+
+
+def narrowed(parts: Parts, like: Array) -> Parts:
+    """Results of work on `widened(like)`, back in its precision."""
+    if isinstance(like, np.ndarray):
+        return parts
+    return tuple(x.to(like.dtype if x.is_complex() else like.dtype.to_real()) for x in parts)
 
 
 def redo_rejected(
@@ -136,7 +172,7 @@ def redo_rejected(
         return parts
     if not accepted.any():
         return method(*inputs)
-    rejected = ~accepted
+    rejected = namespace(accepted).nonzero(~accepted)[0]
     for part, redone in zip(parts, method(*(x[rejected] for x in inputs)), strict=True):
         part[rejected] = redone
     return parts

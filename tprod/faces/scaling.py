@@ -47,7 +47,7 @@ def rescale(stack: Array) -> Scaled:
     dtype = numpy_dtype(stack.dtype)
     lowest, highest = _safe_energies(dtype)
     energy = squared_norms(values)
-    if lowest < energy.min() and energy.max() < highest:
+    if ((lowest < energy) & (energy < highest)).all():
         return Scaled(stack, energy, None)
     peak = xp.max(xp.abs(values), axis=(1, 2))
     require_finite_faces(peak)

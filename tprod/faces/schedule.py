@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, convert_like, host_view, is_complex, namespace
+from tprod.arrays.devices import free_bytes
 from tprod.faces.primitives import Parts
 from tprod.faces.threads import Library, for_each, on_one_thread, split, thread_count
 
@@ -19,6 +20,8 @@ _LITTLE_WORK = 2**16
 _WORTH_A_CALL = 2**19
 # A chunk stays in the outer cache, and is long enough to hide the cost of the calls.
 _CHUNK_BYTES = 2**22
+# Asking a GPU how much of its memory is free takes longer than a small job does.
+_WORKSPACE_COPIES, _ALWAYS_FREE_BYTES = 16, 2**29
 
 
 # glibc returns freed memory to the system until it has seen a large block freed. Showing it one
@@ -111,23 +114,51 @@ def _chunks(count: int, real: Array | None, length: int, threads: int) -> list[s
 
 
 def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
-    if real is None or (
-        stacks[0].is_cpu and _work_per_face(stacks[0]) < _WORTH_A_CALL and stacks[0].requires_grad
-    ):
+    length = _faces_that_fit(stacks[0])
+    if length < len(stacks[0]):
+        results = [
+            _in_batches(
+                kernel, tuple(x[part] for x in stacks), None if real is None else real[part]
+            )
+            for part in split(len(stacks[0]), length)
+        ]
+        return tuple(map(namespace(stacks[0]).concat, zip(*results, strict=True)))
+    if real is None or not real.any():
         return kernel(*stacks)
+    if not (
+        stacks[0].is_cpu and stacks[0].requires_grad and _work_per_face(stacks[0]) >= _WORTH_A_CALL
+    ):
+        # A second call would take as long as the first. Complex routines keep a zero imaginary
+        # part zero, but none promises to.
+        parts, reals = kernel(*stacks), convert_like(np.flatnonzero(real), stacks[0])
+        strays = [part.detach()[reals].imag.any() for part in parts if part.is_complex()]
+        if not (strays and namespace(reals).stack(strays).any()):
+            return parts
+    return _real_faces_apart(kernel, stacks, real)
+
+
+def _real_faces_apart(kernel: Kernel, stacks: Parts, real: Array) -> Parts:
     xp = namespace(stacks[0])
     order = np.argsort(~real, kind="stable")
     forth, back = (convert_like(index, stacks[0]) for index in (order, np.argsort(order)))
     reals, others = forth[: real.sum()], forth[real.sum() :]
     from_reals = kernel(*(x[reals].real.contiguous() for x in stacks))
+    if not len(others):
+        return from_reals
     from_others = kernel(*(x[others] for x in stacks))
     return tuple(xp.concat(pair)[back] for pair in zip(from_reals, from_others, strict=True))
 
 
+def _faces_that_fit(stack: Array) -> int:
+    """How many a GPU has the workspace for, which is in double precision."""
+    workspace = _WORKSPACE_COPIES * stack[0].numel() * (16 if stack.is_complex() else 8)
+    if workspace * len(stack) < _ALWAYS_FREE_BYTES:
+        return len(stack)
+    return max(1, int(min(free_bytes(stack) / workspace, len(stack))))
+
+
 def map_groups(task: Callable[[Array], Parts], groups: list[Array], stack: Array) -> list[Parts]:
-    """`task(indices)` for groups of the faces of `stack`. The host splits them into chunks."""
-    if not isinstance(stack, np.ndarray):
-        return [task(group) for group in groups]
+    """`task(indices)` for groups of the faces of a NumPy `stack`, in chunks."""
     length = min(_CHUNK_BYTES // stack[0].nbytes, -(-len(stack) // (2 * thread_count())))
     chunks = [group[part] for group in groups for part in split(len(group), length)]
     with np.errstate(all="ignore"):

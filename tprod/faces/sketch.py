@@ -6,7 +6,7 @@ from tprod.arrays import Array, Constant, detach, namespace, precision, tracks_g
 from tprod.faces.orthonormal import orthonormalise
 from tprod.faces.primitives import Parts, adjoint, adjoint_times
 from tprod.faces.scaling import rescale
-from tprod.faces.svd import finish, leading_triplets
+from tprod.faces.svd import finish, leading_triplets, singular_values
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,10 @@ class GapRule:
 
     def is_met(self, sample: Array, rank: int, iterations: int) -> Array:
         """Judged by the gap τ = σ[rank + 1] / σ[rank] that `sample` = QᴴA shows."""
-        xp = namespace(sample)
-        values = xp.linalg.svdvals(detach(sample).mT)
+        (values,) = singular_values(detach(sample))
         last, first_dropped = values[:, rank - 1], values[:, rank]
         allowed = self.excess * (values.shape[1] - rank - 1) / rank
-        nothing_left = first_dropped <= values[:, 0] * float(precision(sample).eps)
+        nothing_left = first_dropped <= 16 * values[:, 0] * float(precision(sample).eps)
         return nothing_left | ((first_dropped / last) ** (4 * iterations) <= allowed)
 
 
@@ -46,7 +45,7 @@ def find_range(
     """An orthonormal basis of (AAᴴ)^q A W for each face, and the q that each got."""
     xp = namespace(faces)
     image = faces @ sketch
-    fewest, most = int(iterations.min()), int(iterations.max())
+    fewest, most = min(counts := iterations.tolist()), max(counts)
     for done in range(most):
         back = adjoint_times(faces, _basis(image, roughly=rule is None))
         if rule is not None:

@@ -16,8 +16,9 @@ from tprod.arrays import (
     numpy_dtype,
     precision,
     to_numpy,
+    widened,
 )
-from tprod.faces.primitives import Parts, is_little, lower_gram, reduce_hermitian
+from tprod.faces.primitives import Parts, is_little, lower_gram, narrowed, reduce_hermitian
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces, map_groups
 from tprod.faces.svd import singular_values, truncated_svd
@@ -53,7 +54,8 @@ class Spectra:
 
     def sharpen(self, level: float) -> bool:
         """Make the values near `level` good to three digits. Says whether any had to change."""
-        noise = self.values[:, 0] * (1e3 * float(precision(self._stack).eps)) ** 0.5
+        eps = float(precision([*self._reduced, self._stack][0]).eps)
+        noise = self.values[:, 0] * (1e3 * eps) ** 0.5
         return self._refine(self._is_rough & (noise > level))
 
     def _refine(self, chosen: Array) -> bool:
@@ -68,21 +70,31 @@ class Spectra:
         is_real = np.zeros(len(ranks), bool) if self._real is None else self._real
 
         def factorise(faces: Array) -> Parts:
-            rank, index = int(ranks[faces[0]]), convert_like(faces, stack)
+            rank, index = int(ranks[faces].max()), convert_like(faces, stack)
             inputs = [x[index] for x in (stack, *self._reduced)]
-            if is_real[faces[0]]:
-                inputs = [fresh_copy(x.real) if is_complex(x) else x for x in inputs]
-            left, values, right_h, rest = truncated_svd(inputs[0], rank, tuple(inputs[1:]) or None)
+
+            def kernel(some: Array, *reduced: Array) -> Parts:
+                return truncated_svd(some, rank, reduced or None)
+
+            if xp is not np:
+                left, values, right_h, rest = map_faces(kernel, *inputs, real=is_real[faces])
+            else:
+                if is_real[faces[0]]:
+                    inputs = [fresh_copy(x.real) if is_complex(x) else x for x in inputs]
+                left, values, right_h, rest = kernel(*inputs)
             wanted = np.arange(rank) < ranks[faces, None]
             dropped = np.hstack([to_numpy(values) * ~wanted, to_numpy(rest)])
             remainders[faces] = frobenius_norm(dropped, axis=(1,))
-            kept = convert_like(wanted, stack)
+            kept = tuple(convert_like(np.array(wanted.nonzero()), stack))
             owners = np.repeat(faces, ranks[faces])
             return owners, left.mT[kept], values[kept], right_h[kept]
 
         remainders = frobenius_norm(self.values, axis=(1,))
         nothing = np.zeros(0, int), stack[:0, :, 0], stack[:0, 0, 0].real, stack[:0, 0]
-        results = map_groups(factorise, _similar_ranks(ranks, is_real), stack)
+        if xp is np:
+            results = map_groups(factorise, _similar_ranks(ranks, is_real), stack)
+        else:  # One padded batch takes a device less time than a call for each rank.
+            results = [factorise(np.flatnonzero(ranks))] if ranks.any() else []
         owners, *parts = zip(nothing, *results, strict=True)
         order = convert_like(np.argsort(np.concatenate(owners), kind="stable"), stack)
         left, values, right_h = (xp.concat(pieces)[order] for pieces in parts)
@@ -92,11 +104,11 @@ class Spectra:
 def _reduce(stack: Array) -> Parts:
     xp, scaled = namespace(stack), rescale(stack)
     tall = scaled.stack.mT if stack.shape[1] < stack.shape[2] else scaled.stack
-    reduced = reduce_hermitian(lower_gram(tall))
+    reduced = reduce_hermitian(lower_gram(widened(tall)))
     values = xp.sqrt(xp.clip(xp.flip(reduced[0], axis=1), min=0))
     if scaled.scale is not None:
         values = values * scaled.scale[:, None]
-        require_finite_faces(values[~xp.isnan(values)])
+        require_finite_faces(narrowed((values[~xp.isnan(values)],), stack)[0])
     return values, *reduced
 
 

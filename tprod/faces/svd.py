@@ -12,6 +12,7 @@ from tprod.faces.primitives import (
     SMALL_SIDE,
     Parts,
     direct_svd,
+    fits_a_warp,
     is_little,
     redo_rejected,
     squared_norms,
@@ -55,7 +56,11 @@ def _little_svd(stack: Array, rank: int) -> Parts:
 def singular_values(stack: Array) -> Parts:
     require_finite_faces(stack)
     tall = stack.mT if stack.shape[1] < stack.shape[2] else stack
-    values = namespace(stack).linalg.svdvals(tall)
+    if isinstance(stack, np.ndarray) or tracks_gradients(stack) or fits_a_warp(stack):
+        values = namespace(stack).linalg.svdvals(tall)
+    else:  # A GPU's own routine would take the faces one by one.
+        scaled = rescale(tall)
+        values = scaled.restore(leading_triplets(scaled.stack, tall.shape[2])[1])
     require_finite_faces(values)
     return (values,)
 
@@ -75,10 +80,15 @@ def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> P
 
     _, rows, columns = stack.shape
     methods: list[Callable[[Array, int], tuple[Array, Parts]]] = []
-    if not is_little(stack) and rows * columns > 64:
+    from_gram = functools.partial(truncated_gram_svd, reduced=reduced)
+    if not isinstance(stack, np.ndarray):
+        if reduced or not fits_a_warp(stack):
+            is_enough = reduced or 2 * rank <= columns or precision(stack).bits == 32
+            methods += [from_gram] if is_enough else [thin_gram_svd] * (rows >= 2 * columns)
+    elif not is_little(stack) and rows * columns > 64:
         if 2 * rank <= columns:
-            methods.append(functools.partial(truncated_gram_svd, reduced=reduced))
-        if 4 * rank <= columns and isinstance(stack, np.ndarray):
+            methods.append(from_gram)
+        if 4 * rank <= columns:
             methods.append(subspace_svd)
         elif rows >= 2 * columns:
             methods.append(thin_gram_svd)
@@ -119,10 +129,11 @@ def _residual_energy(stack: Array, left: Array, values: Array, right_h: Array) -
     if stack.shape[1] < stack.shape[2]:
         stack, left, right_h = stack.mT, right_h.mT, left.mT
     weighted = values[..., None] * right_h
-    # An eighth of the rows at a time, so that no second copy of the faces is held.
+    # An eighth of the rows at a time, so that the host holds no second copy of the faces.
     rows = stack.shape[1]
     energy = 0
-    for part in split(rows, max(rows // 8, 2**15 // (len(stack) * stack.shape[2]))):
+    most = max(rows // 8, 2**15 // (len(stack) * stack.shape[2]))
+    for part in split(rows, most if isinstance(stack, np.ndarray) else rows):
         residual = left[:, part] @ weighted
         residual -= stack[:, part]
         energy = energy + squared_norms(residual)

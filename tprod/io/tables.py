@@ -61,7 +61,7 @@ class Table:
         """The rows that are not empty, with columns by position and line numbers as the index.
 
         A column of numbers is numeric, and any other is text. Those in `as_text` lose nothing of
-        their spelling: they are categories, unless all are plain integers. Only an empty cell is
+        their spelling: they are text too, unless all are plain integers. Only an empty cell is
         missing.
         """
         layout = self._layout
@@ -98,7 +98,7 @@ class Table:
                 nrows=rows,
                 skip_blank_lines=False,
                 skipinitialspace=layout.separator != "\t",
-                dtype=dict.fromkeys(as_text, "category"),
+                dtype=dict.fromkeys(as_text, object),
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,

@@ -58,7 +58,11 @@ def _matrix(plot: Any, transfer: Mapping[str, Mapping[str, "Scores"]], metric: s
     for (row, column), value in np.ndenumerate(values):
         plot.text(column, row, f"{value:.3g}", ha="center", va="center")
     for ticks in (plot.set_xticks, plot.set_yticks):
-        ticks(range(len(transfer)), [short(name, 26) for name in transfer], parse_math=False)
+        ticks(
+            range(len(transfer)),
+            [short(name, 44 // len(transfer)) for name in transfer],
+            parse_math=False,
+        )
     plot.set(
         title=f"Transfer of the mean readout: {metric}", xlabel="Scored on", ylabel="Fitted on"
     )

@@ -9,10 +9,12 @@ import numpy as np
 from tprod.arrays import Array, convert_like, host_view
 from tprod.faces.threads import on_one_thread
 from tprod.transforms import blocks
-from tprod.transforms.base import Transform, require_invertible
+from tprod.transforms.base import Identity, Transform, require_invertible
 from tprod.transforms.codecs import Codec, Dense, DensePairs, Staged, densify, three_real_products
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
+
+_LONGEST_DENSE = 1024
 
 
 class Domain:
@@ -86,6 +88,13 @@ class Domain:
             return three_real_products(codec, self.pairing.multiplicity == 2)
         return cast(Dense, codec)
 
+    def codec_for(self, array: Array) -> Codec:
+        """A GPU multiplies far faster than it moves data, so a real M stays dense for longer."""
+        is_plain = self.is_trainable or all(one == Identity() for one in self.transforms)
+        if isinstance(array, np.ndarray) or array.is_cpu or is_plain or self.real_faces is not None:
+            return self.codec
+        return self.dense if self.dtype.kind == "f" and self.count <= _LONGEST_DENSE else self.codec
+
     def on_host(self, array: Array) -> Array | None:
         """`array` as NumPy sees it, if the host's kernels may stand in for torch's."""
         if isinstance(array, np.ndarray):
@@ -95,13 +104,13 @@ class Domain:
     def to_faces(self, tensor: Array) -> Array:
         view = self.on_host(tensor)
         if view is None:
-            return blocks.to_faces(self.codec, tensor)
+            return blocks.to_faces(self.codec_for(tensor), tensor)
         return convert_like(blocks.to_faces(self.codec, view), tensor)
 
     def to_tensor(self, faces: Array) -> Array:
         view = self.on_host(faces)
         if view is None:
-            return blocks.to_tensor(self.codec, faces, self.tubes)
+            return blocks.to_tensor(self.codec_for(faces), faces, self.tubes)
         return convert_like(blocks.to_tensor(self.codec, view, self.tubes), faces)
 
     def over_all_faces(self, values: Array) -> Array:

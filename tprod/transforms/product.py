@@ -20,7 +20,7 @@ _SLAB_ROWS = 48
 
 def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
     """Transform, multiply the faces, transform back."""
-    codec = _product_codec(domain)
+    codec = _product_codec(domain, left)
     left_view, right_view = domain.on_host(left), domain.on_host(right)
     if left_view is None or right_view is None or _suits_torch(domain, left, right):
         faces = blocks.to_faces(codec, left) @ blocks.to_faces(codec, right)
@@ -46,10 +46,14 @@ def _suits_torch(domain: Domain, left: Array, right: Array) -> bool:
     )
 
 
-def _product_codec(domain: Domain) -> Codec:
+def _product_codec(domain: Domain, array: Array) -> Codec:
+    """Short tubes take three real products for each pair of faces, and need no transposing."""
+    if is_torch(array) and not array.is_cpu and domain.real_faces is not None:
+        is_short = domain.count <= 16 * domain.dtype.itemsize + 1 and not domain.is_trainable
+        return domain.dense if is_short else domain.codec
     if isinstance(domain.codec, DensePairs) and domain.count <= 33:
         return domain.dense
-    return domain.codec
+    return domain.codec_for(array)
 
 
 def _by_slabs(
