@@ -120,6 +120,7 @@ def test_classes_and_unlabelled_edges(tmp_path):
         ("", {}, "it is empty"),
         ("source,target,time\n", {}, "no rows"),
         ("1,2\n3,4\n", {}, "not source, target"),
+        ("src,dst,year,month\n1,2,2020,3\n", {}, "in parts"),
         ("1,2,3,4,5\n", {}, "--source"),
         ("a,b,01/02/2020\nb,c,03/02/2020\n", {}, "--date-format"),
         ("a,b,2020-01-01\nb,c,soon\nb,c,2020-01-03\n", {}, "'soon' in line 2"),

@@ -42,3 +42,12 @@ def test_face_example(tmp_path, data_folder):
     printed = run_example("face_recognition.py", tmp_path, data_folder / "yaleb/CroppedYale.tar.xz")
     assert "t-SVD: relative error 0.11" in printed
     assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+def test_graph_example(tmp_path, data_folder):
+    assert "published 0.963" in run_example("dynamic_graphs.py", tmp_path, data_folder)
+
+
+def test_covariance_example(tmp_path):
+    assert re.search(r"power -0\.(4[6-9]|5[0-4])", run_example("covariance_networks.py", tmp_path))
+    assert (tmp_path / "vnn-stability.png").exists()

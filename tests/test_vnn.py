@@ -90,7 +90,7 @@ def test_theorem_2():
         ]
     )
     assert distances[0].mean() / distances[1].mean() == pytest.approx(10, rel=0.25)
-    assert (np.mean(distances.T <= found.bound(sizes), axis=0) >= found.probability(sizes)).all()
+    assert (np.mean(found.bound(sizes) >= distances.T, axis=0) >= found.probability(sizes)).all()
 
 
 def by_formula(model, C, X, member=0):

@@ -117,7 +117,13 @@ def test_abide(data_folder):
     assert errors[0] < errors[1]
 
 
-CLEAN = "SubjectID,Age,site,a,b c\n007,20.5,x,1.25,-3\n8,31,y,2,4\n9,,x,3,5\n10,40,y,NA,6\n11,50,x,0.5,7\n"
+CLEAN = """SubjectID,Age,site,a,b c
+007,20.5,x,1.25,-3
+8,31,y,2,4
+9,,x,3,5
+10,40,y,NA,6
+11,50,x,0.5,7
+"""
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ class SparseTensor(NamedTuple):
     def block_diagonal(self) -> Any:
         """The frontal slices along the diagonal of one `scipy.sparse.coo_array`."""
         side = self.size * self.shape[2]
-        starts = np.arange(0, side, self.size, np.int32 if side < 2**31 else np.int64)
+        starts = np.arange(0, side, self.size).astype(np.int32 if side < 2**31 else np.int64)
         offsets, positions = np.repeat(starts, np.diff(self.tubes.indptr)), self.tubes.indices
         places = self.rows[positions] + offsets, self.columns[positions] + offsets
         return scipy.sparse.coo_array((self.tubes.data, places), shape=(side, side))

@@ -35,7 +35,8 @@ def to_device(array: Array, device: str) -> Array:
     import torch
 
     # Bytes cross to the device as they are, and are widened there.
-    sent = np.require(array, array.dtype if array.dtype == np.uint8 else working_dtype(array), "CW")
+    dtype = np.dtype(np.uint8) if array.dtype == np.uint8 else working_dtype(array)
+    sent = np.require(array, dtype, ["C", "W"])
     return cast(torch.from_numpy(sent).to(place), working_dtype(array))
 
 

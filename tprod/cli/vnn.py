@@ -17,7 +17,7 @@ def run(
         Path | None,
         typer.Argument(
             metavar="[TABLE]",
-            help="A CSV or Excel file with a row for each sample. Without one, scikit-learn's diabetes data.",
+            help="A CSV or Excel file with a row for each sample. Without one, a bundled table.",
         ),
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="What to predict.")] = None,

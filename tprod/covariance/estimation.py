@@ -35,7 +35,7 @@ class RunningCovariance:
         X = _samples(X)
         if self.count and X.shape[1:] != self.mean.shape:
             raise ValueError(
-                f"X has samples of shape {tuple(X.shape[1:])}, and the earlier ones {tuple(self.mean.shape)}"
+                f"X has samples of shape {tuple(X.shape[1:])}, not {tuple(self.mean.shape)}"
             )
         if not len(X):
             return self

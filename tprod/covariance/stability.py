@@ -22,7 +22,7 @@ class FilterStability(NamedTuple):
     """The least M with |h(λᵢ) − h(λⱼ)| ≤ M |λᵢ − λⱼ| / kᵢ."""
 
     def bound(self, samples: Any, epsilon: float = 0.1) -> Array:
-        """Theorem 2's ‖H(Ĉ) − H(C)‖ for so many samples, but for the constant that it leaves open."""
+        """Theorem 2's ‖H(Ĉ) − H(C)‖ for so many samples, but for its unknown constant."""
         n, m = np.asarray(samples, float), len(self.eigenvalues)
         tail = self.eigenvalues[0] * np.sqrt(np.log(m * n)) / (self.k_min * n ** (2 * epsilon))
         return self.lipschitz * n ** (epsilon - 0.5) * (np.sqrt(m) + tail)
@@ -34,7 +34,7 @@ class FilterStability(NamedTuple):
 
 
 def filter_stability(X: Any, taps: Any) -> FilterStability:
-    """Of the filter Σₖ taps[k] Cᵏ, with the samples X (samples, m) standing for their population."""
+    """Of the filter Σₖ taps[k] Cᵏ, with X (samples, m) standing for its population."""
     X = to_numpy(X).astype(np.float64)
     values, axes = principal_axes(sample_covariance(X) * (1 - 1 / len(X)))
     X = X - X.mean(axis=0)

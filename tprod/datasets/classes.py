@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from tprod.arrays import require_count
+from tprod.arrays.splits import validation_split
 from tprod.datasets.labelled import ImageSet
 from tprod.datasets.photos import (
     LONGEST_SIDE,
@@ -14,7 +15,6 @@ from tprod.datasets.photos import (
     to_one_size,
     without_wrappers,
 )
-from tprod.arrays.splits import validation_split
 from tprod.io import folders
 from tprod.io.loaded import abridge
 

@@ -63,10 +63,14 @@ SOURCES = {
 CLASSES = {
     "digits": list("0123456789"),
     "mnist": list("0123456789"),
-    "fashion-mnist": "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot".split(
-        ","
-    ),
-    "cifar10": "airplane automobile bird cat deer dog frog horse ship truck".split(),
+    "fashion-mnist": [
+        *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
+        *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
+    ],
+    "cifar10": [
+        *("airplane", "automobile", "bird", "cat", "deer"),
+        *("dog", "frog", "horse", "ship", "truck"),
+    ],
 }
 # The two sets' files have the same names, so only their contents tell them apart.
 _FIRST_LABELS = {"mnist": [5, 0, 4, 1, 9, 2, 1, 3], "fashion-mnist": [9, 0, 0, 3, 0, 2, 7, 2]}
@@ -143,7 +147,8 @@ def _decode(path: Path, stems: list[str], decode: Callable[[str, bytes], Any]) -
     """The files with these stems, from anywhere under `path` or else from an archive in it."""
     if not folders.is_folder_or_archive(path):
         raise ValueError("it is not a folder or an archive")
-    places, found = [path], {}
+    places = [path]
+    found: dict[str, tuple[str, bytes]] = {}
     while places and len(found) < len(stems):
         place = places.pop(0)
         for name, size, read in folders.files(place):

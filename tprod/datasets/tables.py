@@ -64,11 +64,11 @@ def load_table(
         if 2 * is_whole.sum() < is_known.sum() or not is_whole.any():
             raise ValueError(
                 f"only {is_whole.sum()} of its {len(X)} rows are complete, with the most gaps in "
-                f"{worst or target}; leave such columns out with --exclude or exclude=, or fill them"
+                f"{worst or target}; fill such columns, or use --exclude or exclude="
             )
     if not is_whole.all():
         table.notes.append(
-            f"left out {(~is_whole).sum()} of {len(X)} rows for missing values, in {worst or target}"
+            f"left out {(~is_whole).sum()} of {len(X)} rows, for gaps in {worst or target}"
         )
     table.notes += _suspected_codes(X[is_whole])
     return FeatureTable(

@@ -47,8 +47,8 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
             `threshold_` from a second fit that holds out some people and images. None always
             names someone.
         unknown_label: By default "unknown" among names and -1 among numbers.
-        solver, oversampling, power_iterations, tube_transform, image_shape, random_state, device: As
-            for `TensorPCA`.
+        solver, oversampling, power_iterations, tube_transform, image_shape, random_state, device:
+            As for `TensorPCA`.
 
     Attributes:
         pca_: The fitted `TensorPCA`.

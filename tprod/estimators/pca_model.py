@@ -56,7 +56,7 @@ class PCAModel(BaseEstimator):  # type: ignore[misc]
         return self.head_.predict(self.transform(X))
 
     def transfer(self, X: Any) -> Self:
-        """The same head on the components of X's covariance, with their signs matched to its own."""
+        """The same head on the components of X's covariance, with their signs matched."""
         other, axes = copy.copy(self), self._axes(np.asarray(X, float), self.axes_.shape[1])
         axes = np.pad(axes, ((0, 0), (0, self.axes_.shape[1] - axes.shape[1])))
         other.axes_ = axes * np.where((axes * self.axes_).sum(axis=0) < 0, -1, 1)

@@ -151,7 +151,8 @@ class BaseVNN(SavableEstimator):
         check_is_fitted(self)
         weights = {name: torch.tensor(x, dtype=torch.float64) for name, x in self.weights_.items()}
         widths = [weights[f"layers.{i}.bias"].shape[1] for i in range(len(weights) // 2 - 1)]
-        network = self._build(widths, *weights["weight"].shape[:2], torch.Generator()).double()
+        members, outputs = weights["weight"].shape[:2]
+        network = self._build(widths, members, outputs, torch.Generator()).double()
         network.load_state_dict(weights, strict=False)
         return network.requires_grad_(False).to(torch_device(self.device))
 

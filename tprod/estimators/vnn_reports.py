@@ -144,7 +144,7 @@ def _folds(model: Any, y: Array, count: int, seed: int) -> list[tuple[Array, Arr
         classes, sizes = np.unique(y, return_counts=True)
         if sizes.min() < count:
             raise ValueError(
-                f"class {classes[sizes.argmin()].item()!r} has {sizes.min()} samples, fewer than the "
+                f"class {classes[sizes.argmin()].item()!r} has {sizes.min()} samples for "
                 f"{count} folds; check its spelling, merge it with another, or use fewer folds"
             )
     kind = StratifiedKFold if is_classifier(model) else KFold

@@ -39,7 +39,7 @@ def is_available(stack: Tensor) -> bool:
 
 def _call(name: str, *arguments: Any) -> None:
     if status := getattr(_library(), f"cusolverDn{name}")(*arguments):
-        raise torch.linalg.LinAlgError(f"cuSOLVER's {name} failed with status {status}")
+        raise RuntimeError(f"cuSOLVER's {name} failed with status {status}")
 
 
 @functools.cache

@@ -34,7 +34,7 @@ def _noise(columns: int) -> Constant:
 
 
 def with_full_rank(tall: Array) -> Array:
-    """Faces of entries up to 1, changed by the size of rounding so that no columns are dependent."""
+    """Faces of entries up to 1, changed by the size of rounding to independent columns."""
     changed, columns = tall.clone(), tall.shape[2]
     changed[:, :columns] += float(precision(tall).eps) * _noise(columns).like(tall)
     return changed

@@ -15,7 +15,6 @@ from tprod.graphs.models import Design, GraphModel, Name, default_recipe, fit_be
 from tprod.graphs.sampling import Items, at_most, edges_as_items
 from tprod.graphs.splits import Split, split_windows
 from tprod.nn.trainer import Progress
-from tprod.transforms import TransformLike
 
 PUBLISHED_ALPHAS = tuple(np.arange(75, 96) / 100)
 MOST_ITEMS = {"train": 2_000_000, "validation": 200_000}

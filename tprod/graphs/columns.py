@@ -15,8 +15,8 @@ _USUAL = {
     "sourcesubreddit",
     "target": "target dst dest destination to receiver recipient ratee black tgt tail rx node2 id2 "
     "user2 v j item targetsubreddit",
-    "time": "time timestamp datetime date ts unixts unixtime epoch createdat created when day month "
-    "year week step timestep snapshot window t",
+    "time": "time timestamp datetime date ts unixts unixtime epoch createdat created when "
+    "day month year week step timestep snapshot window t",
     "value": "value rating weight sign label class score result sentiment linksentiment type w",
 }
 _ENDINGS = ("", "id", "node", "nodeid", "name")
@@ -34,8 +34,12 @@ def find_columns(
         for name in (stem + ending for stem in usual.split() for ending in _ENDINGS):
             if role not in found and name in spelt and spelt.index(name) not in found.values():
                 found[role] = column_named(spelt, name)
-    if {"date", "time"} <= set(spelt) and chosen.get("time") is None:
-        raise ValueError("it has both a date and a time column; choose one with --time or time=")
+    for parts in ({"date", "time"}, {"year", "month", "week", "day"}):
+        own = sorted(parts & set(spelt))
+        if len(own) > 1 and chosen.get("time") is None and spelt[found["time"]] in parts:
+            raise ValueError(
+                f"its times are in parts ({', '.join(own)}); join them, or choose one with --time"
+            )
     if {"source", "target", "time"} <= set(found):
         return found
 
@@ -46,7 +50,7 @@ def find_columns(
         roles.remove("value")
     if len(free) != len(roles):
         raise ValueError(
-            f"its columns are {abridge(list(map(str, names)), 8)}, and not source, target, [value,] "
+            f"its columns are {abridge(list(map(str, names)), 8)}, not source, target, [value,] "
             "time; choose them with --source, --target and --time, or the arguments of those names"
         )
     return found | dict(zip(roles, free, strict=True))

@@ -30,7 +30,7 @@ class DynamicGraph:
     Build one with `read`, `from_frame`, `from_events` or `from_snapshots`. Repeats within a window
     are one edge. Integer ids give a node for every integer up to the largest, used or not.
 
-    >>> graph = DynamicGraph.from_events(["ann", "bo", "ann"], ["bo", "cy", "bo"], [0, 9, 1], window=5)
+    >>> graph = DynamicGraph.from_events(["a", "b", "a"], ["b", "c", "b"], [0, 9, 1], window=5)
     >>> graph, graph.edges.weight
     (DynamicGraph(3 nodes, 2 edges, 2 windows), array([2., 1.], dtype=float32))
     """
@@ -157,7 +157,7 @@ class DynamicGraph:
 
     @classmethod
     def from_snapshots(cls, snapshots: Sequence[Any], ids: Any = None) -> Self:
-        """From a square matrix for each window. An entry's size is its weight, its sign its label."""
+        """From a square matrix for each window. Sizes are weights, and signs are labels."""
         tensor = SparseTensor.from_slices(snapshots)
         tensor.tubes.eliminate_zeros()
         entries, ids = (
@@ -182,7 +182,7 @@ class DynamicGraph:
 
     @cached_property
     def links(self) -> Self:
-        """The graph without the edges whose signed values sum to zero, as the paper counts links."""
+        """The graph without the edges whose signed values sum to zero, as in the paper."""
         if not (self.is_signed and 0 in self.classes):
             return self
         tie = self.classes.tolist().index(0)
@@ -251,7 +251,7 @@ class DynamicGraph:
     def adjacency(
         self, life: int = 1, symmetric: bool = False, normalize: bool = True
     ) -> SparseTensor:
-        """The tensor (nodes, nodes, windows) whose slice t adds up the last `life` windows' weights.
+        """The tensor (nodes, nodes, windows) whose slice t adds up the last `life` windows.
 
         `symmetric` takes the mean with the transpose. `normalize` then makes each slice B into
         D^(−1/2) (B + I) D^(−1/2), with D the row sums of B + I.

@@ -95,7 +95,6 @@ def predict_links(
     else:
         items, judged = pairs_in("train", graph.links, NEGATIVES["paper"]), [held["paper"]]
         weights, recipe = class_weights(alphas, 2, 1), published_recipe(epochs or 1000, seed)
-    del sampler
 
     def judge(logits: Array) -> float:
         own = np.split(logits[0], [len(judged[0].window)])
@@ -104,7 +103,7 @@ def predict_links(
     joined = Items(*map(np.concatenate, zip(*judged, strict=True)))
     fitted = fit_best(design, graph, items, weights, joined, judge, recipe, device, progress)
     logits = {name: fitted.logits(pairs)[:, 0] for name, pairs in test.items()}
-    scores = {model: {name: _scores(test[name], logits[name]) for name in test}}
+    scores = {str(model): {name: _scores(test[name], logits[name]) for name in test}}
     scores |= _heuristic_scores(graph, held, test)
     return LinkResult(
         fitted, parts, scores, test["paper"], logits["paper"], list(dict.fromkeys(notes))

@@ -182,7 +182,7 @@ class GraphModel:
 
 
 def _merge_equal(rows: Tensor, labels: Array, weights: Array) -> tuple[list[Tensor], Array, Array]:
-    """Most random pairs have the same features, since their nodes are idle. One row does for all."""
+    """Most random pairs are of idle nodes, with the same features. One row does for all."""
     table = np.column_stack([to_numpy(rows), labels.astype(np.float32)])
     _, first, group = np.unique(
         table.view(f"V{table[0].nbytes}"), return_index=True, return_inverse=True

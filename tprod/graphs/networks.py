@@ -17,8 +17,8 @@ from tprod.graphs.features import Features
 from tprod.graphs.sampling import Items
 from tprod.nn.heads import uniform_parameter
 from tprod.nn.operators import SparseMatrix
-from tprod.transforms import TransformLike
 from tprod.nn.tubes import TubeTransform
+from tprod.transforms import TransformLike
 
 EDGE_LIFE, WIDTH = 10, 6
 

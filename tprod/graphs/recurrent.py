@@ -21,7 +21,7 @@ class _OnSnapshots(nn.Module):
 
 
 class WDGCN(_OnSnapshots):
-    """ReLU(Cₜ Xₜ W), then one LSTM for all nodes, with a sigmoid candidate (Manessi et al., 2020)."""
+    """ReLU(Cₜ Xₜ W), then a shared LSTM with a sigmoid candidate (Manessi et al., 2020)."""
 
     def __init__(self, graph: DynamicGraph, generator: torch.Generator) -> None:
         super().__init__(graph)

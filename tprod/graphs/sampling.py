@@ -81,7 +81,7 @@ class NegativeSampler:
         return Items(np.repeat(edges.window, group), source, target, label)
 
     def draw(self, windows: Array, kind: Kind) -> Array:
-        """source × nodes + target for each of `windows`. A kind that runs out yields to the next."""
+        """source × nodes + target for each window. A kind that runs out yields to the next."""
         proposals: list[Callable[[Array], Array]] = [self._from_past, self._from_active, self._any]
         pairs, pending = np.empty_like(windows), np.arange(len(windows))
         for propose in proposals[("past", "active", "uniform").index(kind) :]:

@@ -162,7 +162,7 @@ def _sheet_as_text(path: Path, sheet: str | None) -> bytes:
 
 def _only_table_in(archive: Path) -> bytes:
     """KONECT's archives hold the edges as out.NAME."""
-    tables = {}
+    tables: dict[str, bytes] = {}
     for name, size, read in folders.files(archive):
         own = PurePosixPath(name.lower()).name
         is_table = own.startswith("out.") or own.endswith((".csv", ".tsv", ".txt", ".edges"))

@@ -32,7 +32,8 @@ from .tmgcn import TMGCN as TMGCN
 from .trainer import DivergedError as DivergedError
 from .trainer import History as History
 from .trainer import train as train
+from .trainer import validation_split as validation_split
 from .tubes import TubeTransform as TubeTransform
+from .vnn import VNN as VNN
 from .vnn import Perceptron as Perceptron
 from .vnn import SpectralFilterBank as SpectralFilterBank
-from .vnn import VNN as VNN

@@ -79,7 +79,8 @@ class Block(TensorWeights):
         reversible: bool = False,
         only: int | None = None,
     ) -> list[Tensor]:
-        faces, bias = self._faces(self.effective_weights()), self.bias_slices
+        faces = self._faces(self.effective_weights())
+        bias: Tensor | None = self.bias_slices
         if only is not None:
             kicks = [kick._replace(layer=0) for kick in kicks]
             faces, bias = faces[only : only + 1], None if bias is None else bias[only : only + 1]

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from tprod.arrays import Array, as_array, require_finite, to_numpy
 from tprod.arrays.devices import torch_device
+from tprod.arrays.splits import validation_split
 from tprod.nn import saving
 from tprod.nn.augmentation import Augmenter
 from tprod.nn.networks import MatrixNet, TensorNet, smoothness
 from tprod.nn.presets import ImageRecipe
 from tprod.nn.trainer import History, Progress, train
-from tprod.arrays.splits import validation_split
 
 _ENTRIES_AT_ONCE = 2**22
 
@@ -146,7 +146,7 @@ class ImageClassifier(nn.Module):
             )
         if isinstance(images, np.ndarray):
             kind = np.uint8 if images.dtype == np.uint8 else np.float32
-            images = torch.from_numpy(np.require(images, kind, "CW"))
+            images = torch.from_numpy(np.require(images, kind, ["C", "W"]))
         images = images.to(self.mean.device)
         return images[:, None] if images.ndim == 3 else images.permute(0, 3, 1, 2)
 

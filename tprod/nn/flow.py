@@ -76,7 +76,8 @@ class Flow(NamedTuple):
         """
         xp = namespace(by_end[0])
         by_state, states = [slices.own(x) for x in by_end], [slices.own(x) for x in end]
-        by_faces, by_bias = xp.empty_like(self.sides[0].faces), {}
+        by_faces = xp.empty_like(self.sides[0].faces)
+        by_bias: dict[int, Array] = {}
         for position, kick in reversed(list(enumerate(self.kicks))):
             side, step = self.sides[kick.transposed], 1.0 if kick.step is None else kick.step
             faces, outputs = traces[position] if traces else self.force(kick, states)

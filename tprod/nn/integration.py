@@ -28,7 +28,8 @@ def integrate(flow: Flow, start: Sequence[Tensor], reversible: bool = False) -> 
     return _Integration.apply(flow, (is_recorded, reversible), *inputs)
 
 
-_integrate_eagerly = torch._disable_dynamo(integrate)
+# torch.compiler.disable would import the compiler now, which takes a second.
+_integrate_eagerly = torch._compile._disable_dynamo(integrate)
 
 
 class _Integration(torch.autograd.Function):
@@ -65,6 +66,7 @@ class _Integration(torch.autograd.Function):
             return None, None, *_by_autograd(ctx.flow, inputs, needed, by_end)
 
         parts = schedule.split(by_end)
+        work: list[Any]
         if ctx.keeps_traces:
             views = map(schedule.view, kept)
             traces = [[(next(views), next(views)) for _ in ctx.flow.kicks] for _ in parts]

@@ -32,7 +32,7 @@ class Operator(nn.Module):
         raise NotImplementedError
 
     def right_factors(self, like: Tensor) -> list[Any]:
-        """Host matrices, one or more for each face, whose product multiplies rows from the right."""
+        """Stacks of host matrices that in turn multiply a face's rows from the right."""
         raise NotImplementedError
 
     def _keep(self, name: str, tensor: Any) -> None:
@@ -107,7 +107,8 @@ class SparseOperator(Operator):
         return self.matrix(columns.flatten(0, 1)).view(columns.shape).mT.reshape(signal.shape)
 
     def right_factors(self, like: Tensor) -> list[Any]:
-        own, nodes = self.matrix, self.nodes
+        own: Any = self.matrix
+        nodes = self.nodes
         parts = own.direct_data.to(like.dtype), own.direct_indices, own.direct_indptr
         matrix = scipy.sparse.csr_array(tuple(part.numpy() for part in parts), own.shape)
         if self.transform.tubes == 1:

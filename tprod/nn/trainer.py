@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from tprod.arrays import to_numpy
+from tprod.arrays.splits import validation_split as validation_split
 from tprod.io.atomic import check_destination
 from tprod.nn import saving
 from tprod.nn.recipe import Recipe

@@ -93,7 +93,7 @@ class VNN(nn.Module):
             value = as_operator(value, self._transform).to(self.layers[0].weight)
             if value.nodes != self.covariance.nodes and self.readout == "nodes":
                 raise ValueError(
-                    f"readout 'nodes' has a weight for each of {self.covariance.nodes} nodes, so it "
+                    f"readout 'nodes' has weights for {self.covariance.nodes} nodes, so it "
                     f"cannot take {value.nodes}; readout='mean' takes any number"
                 )
         super().__setattr__(name, value)
