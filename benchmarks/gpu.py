@@ -43,9 +43,9 @@ def synthetic(shape, dtype, device):
 
 
 def timed(job, warm_ups=1):
-    """The result, and the median seconds. One call is enough for a job that takes long."""
+    """The result, and the median seconds. A job that takes long needs no single warm-up."""
     times = []
-    while len(times) < warm_ups + 9 and not (times and times[0] > 0.5):
+    while len(times) < warm_ups + 9 and not (times and warm_ups == 1 and times[0] > 1.5):
         result = None
         wait_for_device()
         start = time.perf_counter()
@@ -195,7 +195,8 @@ def learning_table(device):
     images = images.contiguous().cpu().numpy()
     pca = tprod.estimators.TensorPCA(8, device=str(device))
     (ours, taken), (theirs, by_hand) = map(
-        timed, (lambda: pca.fit_transform(images), lambda: by_hand_pca(images, 8, device))
+        functools.partial(timed, warm_ups=2),
+        (lambda: pca.fit_transform(images), lambda: by_hand_pca(images, 8, device)),
     )
     assert math.isclose(*((x.astype(float) ** 2).sum() for x in (ours, theirs)), rel_tol=1e-3)
     print_table(["Job", "Speed-up"], [["TensorPCA.fit_transform", cell([(taken, by_hand)])]])

@@ -62,6 +62,15 @@ FILES = {
     "row names": text('"r{d}",' + PLAIN, '"source","target","value","time"\n'),
     "trailing separator": text(PLAIN + ",", "source,target,value,time\n"),
     "trailing separator alone": text(PLAIN + ","),
+    "clock": text(PLAIN, dates="%m/%d/%y %I:%M %p"),
+    "month name": text(PLAIN, dates="%d-%b-%y").upper(),
+    "compact clock": text(PLAIN, dates="%Y%m%d%H%M%S"),
+    "words": text("{d},{t},{s},{v}", "sent_at,to_user,from_user,link sign\n"),
+    "numbered": text("7,{d},{s},{t},{v}", "No,x,y,z,q\n", "%Y-%m-%d"),
+    "tags": text(PLAIN + ",x;y", "source,target,value,time,tags\n"),
+    "dated title": text(PLAIN, "Mail,,,\nExported,2024-03-01,by,me\nsource,target,value,time\n"),
+    "spaced title": text("{s} {t} {v} {d}", "The Enron emails 2001\n"),
+    "comments all round": text("{d}\t{s}\t{t}\t{v}", "# time\tsrc\tdst\tw\n#\n") + " \n# end\n",
     "floats": text("{s}.0,{t}.0,{v},{d}"),
 }
 
@@ -107,8 +116,20 @@ def test_ids_stay_as_they_are_spelt(tmp_path):
     assert [x[1:3] for x in listed(read(tmp_path, "% sym positive\n1 2 1 5\n"))] == [(1, 2), (2, 1)]
 
 
+def test_dates_in_a_given_spelling_and_calendar_windows(tmp_path):
+    graph = read(
+        tmp_path, "1,2,01112024\n1,2,01122024\n2,1,31012025\n", date_format="%d%m%Y", window="1mo"
+    )
+    assert graph.edges.window.tolist() == [0, 1, 2]
+    assert graph.starts.astype("datetime64[D]").astype(str).tolist() == [
+        "2024-11-01",
+        "2024-12-01",
+        "2025-01-01",
+    ]
+
+
 def test_classes_and_unlabelled_edges(tmp_path):
-    graph = read(tmp_path, "a,b,spam,1\na,b,ham,1\na,b,spam,1\nb,c,,1\nc,a,ham,2\n")
+    graph = read(tmp_path, "a,b,spam,1\na,b,ham,1\na,b,spam,1\nb,c,NA,1\nc,a,ham,2\nc,a,HAM,2\n")
     assert [edge[-1] for edge in listed(graph)] == ["spam", None, "ham"]
     graph = read(tmp_path, "1,2,3,1\n1,2,-3,1\n2,1,1,1\n")
     assert (len(graph.edges.window), listed(graph.links)) == (2, [(0, 2, 1, 1, 1)])
@@ -121,6 +142,11 @@ def test_classes_and_unlabelled_edges(tmp_path):
         ("source,target,time\n", {}, "no rows"),
         ("1,2\n3,4\n", {}, "not source, target"),
         ("src,dst,year,month\n1,2,2020,3\n", {}, "in parts"),
+        ("1,2,12312023\n1,2,01012024\n", {}, "end in a year"),
+        ("1,2,11.2023\n1,2,01.2024\n", {}, "end in a year"),
+        ("1,2,23-12-30\n1,2,24-01-15\n", {}, "two ways"),
+        ("1,2,45292\n1,2,45399\n", {"window": "7d"}, "their own unit"),
+        ('u\tv\tt\tx\n1\t2\t1\t"a\n1\t2\t2\tb\n1\t2\t3\tc"\n2\t1\t4\td\n', {}, "quote in line 2"),
         ("1,2,3,4,5\n", {}, "--source"),
         ("a,b,01/02/2020\nb,c,03/02/2020\n", {}, "--date-format"),
         ("a,b,2020-01-01\nb,c,soon\nb,c,2020-01-03\n", {}, "'soon' in line 2"),

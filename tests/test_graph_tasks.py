@@ -101,7 +101,7 @@ def test_the_published_model_is_its_formula():
     M, A, pairs = oracles.banded(6, 20, "harmonic"), dense(TINY), all_pairs(TINY)
     B = A.cumsum(axis=0) + np.eye(TINY.nodes)
     C = B / np.sqrt(B.sum(2)[:, :, None] * B.sum(2)[:, None])
-    X = np.stack([(dense(TINY.links) > 0).sum(axis) for axis in (1, 2)], axis=2)
+    X = np.stack([(A > 0).sum(axis) for axis in (1, 2)], axis=2)
     Y = np.tensordot(M, C, 1) @ np.tensordot(M, X, 1) @ get(model.network.W)[0, 0]
     logits = np.hstack([Y[pairs.window, x] for x in pairs[1:3]]) @ get(model.network.U).reshape(
         12, 3
@@ -165,6 +165,26 @@ def test_the_default_beats_the_baselines(device):
         np.mean(result.predictions()["predicted"] == names.T[-2:].ravel())
         == result.scores["pairwise"]["accuracy"]
     )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_tie_does_not_show_in_the_features(name):
+    classes, pairs = np.array([-1, 0, 1]), all_pairs(TINY)
+    labelled = (TINY.edges._replace(label=np.full_like(TINY.edges.label, one)) for one in (1, 2))
+    models = (
+        graphs.GraphModel(Design("edges", name), replace(TINY, edges=x, classes=classes))
+        for x in labelled
+    )
+    assert_close(*(model.logits(pairs.take(pairs.window == 0)) for model in models), 1e-6)
+
+
+def test_labels_that_never_change_are_tested_on_other_nodes():
+    labels = pd.Series(np.array(["a", "b"])[np.arange(GRAPH.nodes) % 2], GRAPH.ids)[::-1]
+    found = graphs.classify_nodes(
+        GRAPH, labels, "gcn", (6, 3, 3), alphas=[0.5], epochs=1
+    ).predictions()
+    assert len(set(found["node"])) == GRAPH.nodes // 4
+    assert np.array_equal(found["label"], labels[found["node"]])
 
 
 def test_commands(tmp_path, monkeypatch, capsys):

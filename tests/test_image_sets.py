@@ -163,7 +163,8 @@ def save_stripes(folder, count):
 
 
 def test_a_folder_with_its_own_split(tmp_path):
-    save_stripes(tmp_path / "wrapper/Train", 3)
+    save_stripes(tmp_path / "wrapper/seg_Train/seg_Train", 3)
+    save_stripes(tmp_path / "wrapper/samples", 2)
     save_stripes(tmp_path / "wrapper/test", 1)
     found = load_image_folder(tmp_path, longest=12)
     assert (found.classes, found.train_images.shape, found.test_labels.tolist()) == (

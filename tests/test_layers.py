@@ -242,7 +242,8 @@ def test_modules_can_be_moved_saved_and_copied(transform, device):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"reversible": True}, {"block": "antisymmetric", "head": "tubal"}]
+    "options",
+    [{}, {"reversible": True, "transform": "fft"}, {"block": "antisymmetric", "head": "tubal"}],
 )
 def test_autocast_compilation_and_meta(options, device):
     net = nn.TensorNet((2, 3, 4), 3, 2, **options).to(device)

@@ -79,6 +79,12 @@ def test_transfer():
     assert_close(
         model.sweep(X, [X[:30], X[:80]])[1, :, 0], model.transfer(X[:80]).predict(X), 1e-12
     )
+    plain = VNNRegressor(readout="mean", **QUICK).fit(X.to_numpy(), y)
+    assert_close(
+        plain.transfer(50 * X.to_numpy() + 9).predict(50 * X.to_numpy() + 9),
+        plain.predict(X.to_numpy()),
+        1e-9,
+    )
     for wrong in (other, X.add_prefix("other")):
         with pytest.raises(ValueError, match="readout='mean'"):
             VNNRegressor(**QUICK).fit(X, y).transfer(wrong)
@@ -160,6 +166,35 @@ def test_mistakes_are_named(content, message, tmp_path):
     (tmp_path / "t.csv").write_text(content)
     with pytest.raises(ValueError, match=message):
         load_table(tmp_path / "t.csv", "age")
+
+
+def test_ids_codes_and_summaries_are_no_measurements(tmp_path):
+    table = pd.DataFrame(random((60, 2)), columns=["a", "b"])
+    table = table.assign(
+        PATNO=np.arange(60) // 3, ticket=[None, *range(1001, 1060)], y=["Yes", "yes", "No"] * 20
+    )
+    table.loc[:8, "a"], table.loc[9, "y"] = -9999, "n/a"
+    (tmp_path / "t.csv").write_text(
+        table[table.columns[::-1]].to_csv(index=False) + "Total,,,1,2\n"
+    )
+    found = load_table(tmp_path / "t.csv", "y", ["*"])
+    assert (list(found.X), len(found.X), len(set(found.y))) == (["b", "a"], 50, 2)
+    assert len(set(found.groups)) == 17
+
+
+def test_a_subjects_visits_stay_in_one_fold():
+    X, y = np.repeat(random((15, 30)), 3, axis=0), np.repeat(random((15,), seed=1), 3)
+    scores = [
+        estimators.compare_with_baselines(VNNRegressor(**QUICK), X, y, 3, groups=x)["ridge"]["R²"]
+        for x in (None, y)
+    ]
+    assert scores[1] < 0.2 < scores[0]
+
+
+def test_a_constant_feature_never_counts():
+    X, y = shared_factor(4)
+    model = VNNRegressor(**QUICK).fit(X.assign(dose=0), y)
+    assert_close(model.predict(X.assign(dose=1e6)), model.predict(X.assign(dose=0)), 1e-12)
 
 
 def test_command(tmp_path, monkeypatch, capsys):

@@ -122,6 +122,7 @@ def predict(
     top: Annotated[
         int, typer.Option(min=1, help="How many links to list, or labels to print.")
     ] = 10,
+    window: Annotated[str | None, typer.Option(help="In place of the model's own.")] = None,
     source: Column = None,
     target: Column = None,
     time: Column = None,
@@ -137,6 +138,7 @@ def predict(
 
     options.check_files([model_file, file], [predictions])
     reading = tprod.graphs.GraphModel.reading_options(model_file)
+    reading["window"] = window or reading["window"]
     graph = _read(file, [source, target, time, value], date_format, sheet, reading)
     print_notes(graph.notes)
     with progress("Scoring"):
@@ -161,6 +163,11 @@ def _read(
     reading: Mapping[str, Any],
 ) -> "DynamicGraph":
     if file is None:
+        if any((*columns, date_format, sheet, reading["undirected"])) or reading["window"] not in (
+            None,
+            "distinct",
+        ):
+            raise ValueError("the options on reading need a FILE")
         print_notes(["no FILE is given, so this is a generated graph of drifting communities"])
         return tprod.datasets.block_model()[0]
     with progress(f"Reading {file}"):

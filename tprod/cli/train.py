@@ -13,6 +13,8 @@ from tprod.cli.output import by, print_json, print_notes, print_table, progress
 if TYPE_CHECKING:
     from tprod.datasets import ImageSet
 
+_MOST_MATRIX_WEIGHTS = 2**28
+
 
 def train(
     images: Annotated[
@@ -62,7 +64,8 @@ def train(
 
     name = known_name(images)
     source = data if name else Path(images)
-    options.check_files([source], [output, predictions, checkpoint], plot)
+    second = checkpoint.with_stem(f"{checkpoint.stem}-matrix") if checkpoint and compare else None
+    options.check_files([source], [output, predictions, checkpoint, second], plot)
     chosen: dict[str, Any] = {
         **{"epochs": epochs, "depth": depth, "block": block, "head": head, "seed": seed},
         **{"transform": transform, "learning_rate": learning_rate, "batch_size": batch_size},
@@ -74,6 +77,10 @@ def train(
     recipe = tprod.nn.image_recipe(name, preset, len(found.train_images))
     recipe = dataclasses.replace(recipe, **{k: x for k, x in chosen.items() if x is not None})
 
+    if compare and recipe.depth * found.train_images[0].size ** 2 > _MOST_MATRIX_WEIGHTS:
+        raise ValueError(
+            "the matrix network would be too large; lower --size, or leave --compare out"
+        )
     results, histories = {}, {}
     for kind in ("tensor", "matrix")[: 1 + compare]:
         with progress(f"Training the {kind} network, epoch") as advance:
@@ -82,7 +89,7 @@ def train(
                 found.train_labels,
                 dataclasses.replace(recipe, matrix=kind == "matrix"),
                 device=device,
-                checkpoint=checkpoint if kind == "tensor" else None,
+                checkpoint=checkpoint if kind == "tensor" else second,
                 progress=advance,
             )
         predicted, histories[kind] = model.predict(found.test_images), model.history
@@ -122,6 +129,8 @@ def _report(
 ) -> None:
     import numpy as np
 
+    from tprod.io.loaded import abridge
+
     commonest = float((found.test_labels == np.bincount(found.train_labels).argmax()).mean())
     counts = {"train": len(found.train_labels), "test": len(found.test_labels)}
     if as_json:
@@ -135,6 +144,7 @@ def _report(
                 f"{counts['train']:,} to train and {counts['test']:,} to test, of "
                 f"{len(found.classes)} classes, {by(found.train_images.shape[1:])}",
             ],
+            ["Classes", abridge(found.classes, 10)],
             [
                 "Network",
                 "{depth} {block} layers, {activation}, {transform}, {head} head".format(**recipe),

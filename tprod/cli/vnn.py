@@ -27,7 +27,7 @@ def run(
     ] = "",
     exclude: Annotated[str, typer.Option(help="Columns to leave out.")] = "",
     missing: Annotated[
-        list[float] | None, typer.Option(help="A number that stands for no value in a feature.")
+        list[float] | None, typer.Option(help="A number that stands for no value.")
     ] = None,
     sheet: options.Sheet = None,
     task: Annotated[
@@ -89,12 +89,13 @@ def run(
     found = tprod.datasets.diabetes() if table is None else load(table, sheet)
     others = {path: load(path, None) for path in transfer or []}
     notes = [*found.notes, *(f"{name}: {note}" for name, x in others.items() for note in x.notes)]
+    notes += ["ids repeat, so the rows of each stay in one fold"] * (found.groups is not None)
     print_notes(notes)
     estimators, X = tprod.estimators, found.X
     model, y = estimators.vnn_for(found.y, task)
     model.set_params(readout=readout, random_state=seed, device=device)
     with progress("Cross-validating, fold") as advance:
-        scores = estimators.compare_with_baselines(model, X, y, folds, seed, advance)
+        scores = estimators.compare_with_baselines(model, X, y, folds, seed, advance, found.groups)
     with progress("Measuring stability and transfer"):
         stability, report = estimators.stability_report(model, X, y, seed=seed), None
         if others:
@@ -125,12 +126,15 @@ def run(
 
 def _by_id(tables: dict[Path, Any], task: str) -> dict[str, Any]:
     """Each table's X and y under a short name, with any ids that all of them have as the index."""
-    first, *rest = (table.ids.columns for table in tables.values())
-    shared = [name for name in first if all(name in ids for ids in rest)]
+    from tprod.io.layout import folded
+
+    ids = {path: table.ids.rename(columns=folded) for path, table in tables.items()}
+    shared = [name for name in next(iter(ids.values())) if all(name in x for x in ids.values())]
+    print_notes(["the tables share no id, so samples are paired by their lines"] * (not shared))
     has_own_stem = len({path.stem for path in tables}) == len(tables)
     return {
         path.stem if has_own_stem else str(path): (
-            table.X.set_axis(table.ids[shared[-1]]) if shared else table.X,
+            table.X.set_axis(ids[path][shared[-1]]) if shared else table.X,
             tprod.estimators.vnn_for(table.y, task)[1],
         )
         for path, table in tables.items()
@@ -182,7 +186,9 @@ def _predict(
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{model_file} was fitted without column names, so it cannot match any")
     names, codes = model.feature_names_in_.tolist(), [*missing, *model.missing_codes_]
-    X, _, ids, notes = tprod.datasets.load_rows(table, names, missing=codes, sheet=sheet)
+    X, _, ids, notes = tprod.datasets.load_rows(
+        table, names, missing=codes, sheet=sheet, usual=(model.mean_, model.scale_)
+    )
     is_whole, predicted = X.notna().all(axis=1).to_numpy(), np.full(len(X), None)
     if is_whole.any():
         predicted[is_whole] = model.predict(X[is_whole]).tolist()

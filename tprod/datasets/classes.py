@@ -16,11 +16,14 @@ from tprod.datasets.photos import (
     without_wrappers,
 )
 from tprod.io import folders
+from tprod.io.layout import words_of
 from tprod.io.loaded import abridge
 
-_TRAIN = ("train", "training")
-_VALIDATION = ("val", "valid", "validation")
-_TEST = ("test", "testing")
+_ROLES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 _TEST_SHARE = 0.2
 
 
@@ -35,11 +38,22 @@ def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int
         Path(path), min(LONGEST_SIDE, 3 * require_count("longest", longest)), colour=True
     )
     places = without_wrappers({name: PurePosixPath(name).parts[:-1] for name in found})
-    tops = {place[0].lower() for place in places.values() if place}
-    is_split = bool(tops & set(_TRAIN)) and tops <= {*_TRAIN, *_VALIDATION, *_TEST}
-    left_out["not in a class's folder"] = [n for n in found if len(places[n]) <= is_split]
-    names = [name for name in found if len(places[name]) > is_split]
-    owners = [places[name][is_split] for name in names]
+    roles = {name: _role(place[0]) if place else None for name, place in places.items()}
+    # Alone, and with images directly in it, "train" is a class.
+    is_split = any(role == "train" and len(places[name]) > 1 for name, role in roles.items())
+    if is_split:
+        left_out["outside the folders for training and testing"] = [
+            x for x in found if not roles[x]
+        ]
+        # Archives often repeat the folder's name within it.
+        places = {
+            name: place[1 + (place[1:2] == place[:1]) :]
+            for name, place in places.items()
+            if roles[name]
+        }
+    left_out["not in a class's folder"] = [name for name, place in places.items() if not place]
+    names = [name for name, place in places.items() if place]
+    owners = [places[name][0] for name in names]
     classes = sorted(set(owners), key=folders.natural_order)
     if len(classes) < 2:
         raise ValueError(
@@ -48,8 +62,8 @@ def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int
     numbers = {name: number for number, name in enumerate(classes)}
     labels = np.array([numbers[owner] for owner in owners])
 
-    parts = [places[name][0].lower() for name in names]
-    is_test = np.isin(parts, _TEST if set(parts) & set(_TEST) else _VALIDATION) & is_split
+    parts = [roles[name] for name in names]
+    is_test = np.isin(np.array(parts, str), "test" if "test" in parts else "validation") & is_split
     if not is_test.any():
         is_test[validation_split(labels, _TEST_SHARE, seed)[1]] = True
     if unseen := [classes[label] for label in np.setdiff1d(labels, labels[~is_test])]:
@@ -57,7 +71,15 @@ def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int
     if not is_test.any():
         raise ValueError(f"{path} has too few images to set any aside for testing")
     images, notes = to_one_size({name: found[name] for name in names}, None, longest)
+    if deeper := [name for name in names if len(places[name]) > 1]:
+        notes.append(
+            f"{len(deeper)} images lie deeper, so {deeper[0]} counts as {places[deeper[0]][0]}"
+        )
     images, notes = as_bytes(images), folders.describe_left_out(left_out) + notes
     return ImageSet(
         images[~is_test], labels[~is_test], images[is_test], labels[is_test], classes, notes
     )
+
+
+def _role(folder: str) -> str | None:
+    return next((_ROLES[word] for word in words_of(folder) if word in _ROLES), None)

@@ -98,6 +98,8 @@ def load_images(name: str, folder: str | os.PathLike[str] | None = None) -> Imag
     if key is None:
         raise ValueError(f"there is no data set {name!r}; use one of {', '.join(CLASSES)}")
     if key == "digits":
+        if folder is not None:
+            raise ValueError("the digits come with scikit-learn, and are not read from a folder")
         from sklearn.datasets import load_digits
 
         digits = load_digits()

@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tprod.arrays import Array
+from tprod.datasets import screening
+from tprod.io.layout import folded
 from tprod.io.loaded import abridge
 from tprod.io.reading import naming_the_file
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ID_WORDS = {"id", "ids", "uid", "uuid", "eid", "rid", "ptid", "mrn", "idx", "key", "unnamed"}
-_ID_NAMES = re.compile(
-    r"(subject|subj|sub|participant|patient|sample|case|record|row|serial|scan|image)?"
-    r"(id|no|nr|num|number|code|index|name)?"
-)
-_USUAL_CODES = (0, -1, -9, -99, -999, -9999, 99, 999, 9999)
+_DEVIATIONS_AWAY = 10
+_FEWEST_GROUPS = 10
 
 
 class FeatureTable(NamedTuple):
@@ -29,6 +27,15 @@ class FeatureTable(NamedTuple):
     ids: "pd.DataFrame"
     """The columns that name the rows, as they are spelt."""
     notes: list[str]
+
+    @property
+    def groups(self) -> Array | None:
+        """Whose each row is, if ids repeat, as for several visits of a subject."""
+        counts = {name: ids.nunique() for name, ids in self.ids.items() if (ids != "").all()}
+        repeating = [
+            name for name, count in counts.items() if _FEWEST_GROUPS <= count < len(self.X)
+        ]
+        return self.ids[max(repeating, key=counts.__getitem__)].to_numpy(str) if repeating else None
 
 
 def load_table(
@@ -42,19 +49,18 @@ def load_table(
 ) -> FeatureTable:
     """The complete rows of a CSV or Excel table, whose header holds `target`.
 
-    The features are all columns of numbers but ids and those in `exclude`, or else exactly those in
-    `features`. Names may have * as a wildcard. `missing` lists numbers that stand for no value. The
-    notes say which columns and rows were left out.
+    The features are all columns of numbers but ids and those in `exclude`, or else those in
+    `features`. Names may have * as a wildcard. `missing` lists numbers that stand for no value,
+    though 0 never does in the target. The notes say which columns and rows were left out.
     """
     table = _Columns(path, target, missing, sheet)
     with naming_the_file(table.path):
         goal = table.position(target)
         unwanted = {goal, *table.matching(exclude)}
-        chosen = [
-            i for i in table.matching(features) or range(len(table.names)) if i not in unwanted
-        ]
-        if not features:
-            chosen = table.usable(chosen)
+        chosen = [i for i in table.matching(features or ["*"]) if i not in unwanted]
+        named = set(table.matching([name for name in features if "*" not in name]))
+        usable = named | set(table.usable([i for i in chosen if i not in named]))
+        chosen = [i for i in chosen if i in usable]
         if not chosen:
             raise ValueError("it has no column of numbers to use as a feature")
         X, (y, is_known) = table.numbers(chosen), table.target(goal)
@@ -70,7 +76,14 @@ def load_table(
         table.notes.append(
             f"left out {(~is_whole).sum()} of {len(X)} rows, for gaps in {worst or target}"
         )
-    table.notes += _suspected_codes(X[is_whole])
+    for code in screening.POSSIBLE_CODES:
+        values = X.to_numpy()
+        columns = [x for x in values.T[(values == code).any(axis=0)] if screening.is_far(x, code)]
+        if count := sum(int((column == code).sum()) for column in columns):
+            table.notes.append(
+                f"{count} cells are {code}, far from the rest of their columns; if that stands for "
+                f"no value, pass --missing={code}"
+            )
     return FeatureTable(
         X[is_whole], y[is_whole], table.ids(unwanted | set(chosen))[is_whole], table.notes
     )
@@ -82,12 +95,23 @@ def load_rows(
     *,
     missing: Sequence[float] = (),
     sheet: str | None = None,
+    usual: tuple[Array, Array] | None = None,
 ) -> FeatureTable:
-    """Every row's `features`, which are matched by name, with NaN where one is missing."""
+    """Every row's `features`, which are matched by name, with NaN where one is missing.
+
+    The features' `usual` means and deviations show up a code such as −999 even in one row.
+    """
     table = _Columns(path, features[0], missing, sheet)
     with naming_the_file(table.path):
         chosen = [table.position(name) for name in features]
         X = table.numbers(chosen).set_axis(list(features), axis=1)
+    if usual is not None:
+        is_far = (X - usual[0]).abs() > _DEVIATIONS_AWAY * usual[1]
+        X = X.mask(is_far & X.isin(screening.SURE_CODES))
+        if count := int((is_far & X.notna()).any(axis=1).sum()):
+            table.notes.append(
+                f"{count} rows have values far outside those that the model has seen"
+            )
     return FeatureTable(X, None, table.ids(set(chosen)), table.notes)
 
 
@@ -97,18 +121,20 @@ class _Columns:
     ) -> None:
         from tprod.io.tables import Table
 
-        table = Table(path, known, sheet)
-        self.path, self.names, self.notes, self.missing = (
-            table.path,
-            table.names,
-            table.notes,
-            missing,
-        )
+        table = Table(path, lambda row: folded(known) in map(folded, row), sheet)
+        self.path, self.names, self.notes = table.path, table.names, table.notes
+        self.missing, self._parsed = missing, dict[int, tuple[Array, Array]]()
         if not table.has_header:
             raise ValueError(f"cannot read {path}: it has no header that names {known!r}")
-        self.named_as_ids = [i for i, name in enumerate(self.names) if _is_id_name(name)]
+        self.named_as_ids = [i for i, name in enumerate(self.names) if screening.is_id_name(name)]
         self.named_as_ids += [0] * table.has_row_names
         self.frame = table.read(as_text=self.named_as_ids)
+        while (
+            len(self.frame) > 1
+            and folded(self.frame.iloc[-1].dropna().iloc[0]) in screening.SUMMARY_NAMES
+        ):
+            self.notes.append(f"left out line {self.frame.index[-1]}, which sums up the others")
+            self.frame = self.frame[:-1]
         self._exact = {name: i for i, name in enumerate(self.names)}
         self._are_distinct = len(self._exact) == len(self.names)
 
@@ -130,19 +156,32 @@ class _Columns:
             found += own or [self.position(pattern)]
         return list(dict.fromkeys(found))
 
-    def parse(self, position: int) -> tuple[Array, Array]:
+    def parse(self, position: int, is_target: bool = False) -> tuple[Array, Array]:
+        """The numbers, with NaN for no value, and which cells are neither."""
         from tprod.io.cells import try_numbers
 
-        values, is_text = try_numbers(self.frame[position])
-        return np.where(np.isin(values, self.missing), np.nan, values), is_text | np.isinf(values)
+        if position not in self._parsed:
+            values, is_text = try_numbers(self.frame[position])
+            codes = [code for code in self.missing if code or not is_target]
+            for code in screening.SURE_CODES:
+                if (
+                    code not in codes
+                    and position not in self.named_as_ids
+                    and screening.is_far(values, code)
+                ):
+                    codes.append(code)
+                    self.notes.append(f"took {code} for no value in {self.names[position]}")
+            values = np.where(np.isin(values, codes), np.nan, values)
+            self._parsed[position] = values, is_text | np.isinf(values)
+        return self._parsed[position]
 
     def usable(self, positions: list[int]) -> list[int]:
         left_out: dict[str, list[str]] = {"ids": [], "text": [], "empty": []}
         kept = []
         for position in positions:
             values, is_text = self.parse(position)
-            known = values[~np.isnan(values)]
-            if position in self.named_as_ids or _counts_rows(values):
+            known = values[np.isfinite(values)]
+            if position in self.named_as_ids or screening.counts_rows(known):
                 left_out["ids"].append(self.names[position])
             elif is_text.sum() >= len(known):
                 left_out["text" if is_text.any() else "empty"].append(self.names[position])
@@ -163,16 +202,18 @@ class _Columns:
         return pd.DataFrame(columns, self.frame.index)
 
     def target(self, position: int) -> tuple[Array, Array]:
-        """Numbers or labels, and which are known. The codes in `missing` may be real targets."""
-        from tprod.io.cells import labels, try_numbers
+        """Numbers or labels, and which are known."""
+        from tprod.io.cells import classes
 
-        values, is_text = try_numbers(self.frame[position])
-        if is_text.sum() <= (~np.isnan(values)).sum():
-            self._refuse(position, is_text | np.isinf(values))
+        column, (values, is_text) = self.frame[position], self.parse(position, is_target=True)
+        if is_text.sum() <= np.isfinite(values).sum() and "+" not in set(column[is_text]):
+            self._refuse(position, is_text)
             return values, ~np.isnan(values)
-        codes, classes = labels(self.frame[position])
-        is_none = np.char.lower(classes.astype(str))[codes] == "none"  # As a class, it is a value.
-        return classes.astype(str)[codes], (codes >= 0) & (is_text | is_none | ~np.isnan(values))
+        codes, names = classes(column)
+        is_known = (codes >= 0) & ~column.isin([f"{code:g}" for code in self.missing]).to_numpy()
+        if markers := sorted(set(column[~is_known].dropna())):
+            self.notes.append(f"took {abridge(markers)} for no value in {self.names[position]}")
+        return names.astype(str)[codes], is_known
 
     def ids(self, others: set[int]) -> "pd.DataFrame":
         chosen = sorted(set(self.named_as_ids) - others)
@@ -185,31 +226,3 @@ class _Columns:
         if is_text.any():
             where = place(self.frame[position].rename(self.names[position]), is_text)
             raise ValueError(f"{where}, which is not a finite number; correct or empty that cell")
-
-
-def _is_id_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    parts = [part for part in re.split(r"[\W_]+", words) if part]
-    return bool(_ID_WORDS & {*parts[:1], *parts[-1:]} or _ID_NAMES.fullmatch("".join(parts)))
-
-
-def _counts_rows(values: Array) -> bool:
-    """Different whole numbers that rise down the table, or that leave few gaps between them."""
-    if len(values) < 20 or not np.array_equal(values, np.round(values)):
-        return False
-    is_packed = len(np.unique(values)) == len(values) > np.ptp(values) / 2
-    return is_packed or bool((np.diff(values) > 0).all())
-
-
-def _suspected_codes(X: "pd.DataFrame") -> list[str]:
-    """Usual codes for no value that lie far outside the rest of their columns."""
-    values, notes = X.to_numpy(), []
-    low, high = np.percentile(values, [10, 90], axis=0)
-    is_far = (high > low) & (np.abs(2 * values - low - high) > 5 * (high - low))
-    for code in _USUAL_CODES:
-        if count := int((is_far & (values == code)).sum()):
-            notes.append(
-                f"{count} cells are {code}, far from the rest of their columns; if that stands for "
-                f"no value, pass --missing={code}"
-            )
-    return notes

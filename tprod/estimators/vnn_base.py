@@ -218,7 +218,8 @@ class BaseVNN(SavableEstimator):
         """A copy of the fitted model on the covariance of X, with no retraining and no targets.
 
         X may have other features, and any number of them, if `readout` is "mean". They are then
-        standardised by X's own statistics, which `rescale` can also ask for or forbid.
+        standardised by X's own statistics, which `rescale` can also ask for or forbid. Columns
+        without names count as other features if there are more or fewer, or their scale differs.
         """
         check_is_fitted(self)
         names = list(getattr(self, "feature_names_in_", []))
@@ -238,12 +239,21 @@ class BaseVNN(SavableEstimator):
             )
         if is_same and names:
             other.feature_names_in_ = self.feature_names_in_
-        if rescale or (rescale is None and not is_same) or values.shape[1] != len(self.mean_):
+        if rescale is None:
+            rescale = not is_same or (not (names and others) and self._is_unlike(values))
+        if rescale or values.shape[1] != len(self.mean_):
             other.mean_, other.scale_ = vnn_data.standardization(values)
         other.covariance_ = vnn_data.estimate(
             (values - other.mean_) / other.scale_, self.covariance
         )
         return other
+
+    def _is_unlike(self, X: Array) -> bool:
+        """Whether most columns lie or spread so differently that they must be other features."""
+        Z, doubt = (X - self.mean_) / self.scale_, 1 + 4 / len(X) ** 0.5
+        spread = float(np.median(Z.std(axis=0)))
+        is_shifted = np.median(np.abs(Z.mean(axis=0))) > doubt / 2
+        return bool(is_shifted or (len(X) >= 10 and not 1 / doubt <= spread <= doubt))
 
 
 def _folds(samples: int, members: int, seed: int) -> tuple[Array, Array]:

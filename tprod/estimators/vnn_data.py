@@ -16,9 +16,9 @@ MOST_DENSE_FEATURES = 2**14
 
 
 def standardization(X: Array) -> tuple[Array, Array]:
-    """Each feature's mean and deviation. A constant feature is divided by 1."""
+    """Each feature's mean and deviation. That of a constant one is infinite, so it never counts."""
     mean, deviation = X.mean(axis=0), X.std(axis=0)
-    return mean, np.where(deviation > 1e-12 * np.abs(mean), deviation, 1)
+    return mean, np.where(deviation > 1e-12 * np.abs(mean), deviation, np.inf)
 
 
 def estimate(Z: Array, form: Form) -> dict[str, Any]:

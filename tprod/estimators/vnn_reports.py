@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV, RidgeCV
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -36,8 +36,12 @@ def compare_with_baselines(
     folds: int = 5,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
+    groups: Any = None,
 ) -> dict[str, Scores]:
-    """Each method's scores over all held-out predictions of a shuffled cross-validation."""
+    """Each method's scores over all held-out predictions of a shuffled cross-validation.
+
+    Samples with the same entry in `groups`, such as a subject's visits, stay in one fold.
+    """
     X, y = np.asarray(X, float), np.asarray(y)
     has_classes = is_classifier(model)
     ridge = (RidgeClassifierCV if has_classes else RidgeCV)(PENALTIES)
@@ -49,7 +53,7 @@ def compare_with_baselines(
         "constant": DummyClassifier() if has_classes else DummyRegressor(),
     }
     predicted = {name: np.empty(len(y), y.dtype if has_classes else float) for name in methods}
-    for number, (kept, held) in enumerate(_folds(model, y, folds, seed)):
+    for number, (kept, held) in enumerate(_folds(model, y, folds, seed, groups)):
         if progress is not None:
             progress(number, folds)
         for name, method in methods.items():
@@ -72,7 +76,8 @@ def stability_report(
     beside the scores.
     """
     X, y, rng = np.asarray(X, float), np.asarray(y), np.random.default_rng(seed)
-    kept, held = _folds(model, y, 5, seed)[0]
+    fewest = np.unique(y, return_counts=True)[1].min() if is_classifier(model) else 5
+    kept, held = _folds(model, y, int(np.clip(fewest, 2, 5)), seed)[0]
     sizes = [max(2, round(share * len(kept))) for share in shares]
     subsets = [X[rng.choice(kept, size, replace=False)] for size in sizes for _ in range(draws)]
     vnn, pca = (_fitted(method, X[kept], y[kept]) for method in (model, _pca_beside(model)))
@@ -98,6 +103,8 @@ def transfer_report(
     """
     model = clone(model).set_params(readout="mean")
     data = {name: (np.asarray(X, float), np.asarray(y)) for name, (X, y) in sets.items()}
+    if is_classifier(model) and len({frozenset(y.tolist()) for _, y in data.values()}) > 1:
+        raise ValueError("the sets have different classes; spell their targets alike")
     keys = {
         name: np.array(X.index if hasattr(X, "iloc") else range(len(X)), str)
         for name, (X, _) in sets.items()
@@ -137,7 +144,9 @@ def _fitted(method: Any, X: Array, y: Array) -> Any:
         return clone(method).fit(X, y)
 
 
-def _folds(model: Any, y: Array, count: int, seed: int) -> list[tuple[Array, Array]]:
+def _folds(
+    model: Any, y: Array, count: int, seed: int, groups: Any = None
+) -> list[tuple[Array, Array]]:
     if len(y) < max(FEWEST_SAMPLES, require_count("folds", count, least=2)):
         raise ValueError(f"there are {len(y)} samples; {max(FEWEST_SAMPLES, count)} are needed")
     if is_classifier(model):
@@ -147,8 +156,9 @@ def _folds(model: Any, y: Array, count: int, seed: int) -> list[tuple[Array, Arr
                 f"class {classes[sizes.argmin()].item()!r} has {sizes.min()} samples for "
                 f"{count} folds; check its spelling, merge it with another, or use fewer folds"
             )
-    kind = StratifiedKFold if is_classifier(model) else KFold
-    return list(kind(count, shuffle=True, random_state=seed).split(y, y))
+    kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
+    dealer = kinds[is_classifier(model)](count, shuffle=True, random_state=seed)
+    return list(dealer.split(y, y, groups))
 
 
 def _scores(model: Any, y: Array, predicted: Array) -> Scores:

@@ -23,7 +23,6 @@ _lock = threading.Lock()
 
 @functools.cache
 def _library() -> Any:
-    torch.linalg.eigh(torch.eye(2, device="cuda"))  # torch loads the library at its first use.
     for name in ("libcusolver.so.12", "libcusolver.so.11"):
         try:
             library = ctypes.CDLL(name, getattr(os, "RTLD_NOLOAD", 0))
@@ -34,7 +33,9 @@ def _library() -> Any:
 
 
 def is_available(stack: Tensor) -> bool:
-    return stack.is_cuda and torch.version.hip is None and _library() is not None
+    if not _library.cache_info().currsize:  # torch loads the library at its first use.
+        torch.linalg.eigh(torch.eye(2, device=stack.device))
+    return torch.version.hip is None and _library() is not None
 
 
 def _call(name: str, *arguments: Any) -> None:

@@ -67,8 +67,14 @@ def classify_nodes(
     split: Sequence[int] | None = None,
     **options: Any,
 ) -> ClassResult:
-    """The same for nodes. `labels` is (nodes,) or (nodes, windows), with None or NaN if unknown."""
-    labels = np.asarray(labels)
+    """The same for nodes. `labels` is (nodes,) or (nodes, windows), with None or NaN if unknown.
+
+    A Series or DataFrame is matched to the nodes by its index. A label that never changes could be
+    learned by heart, so with one for each node, the nodes are split as the windows are.
+    """
+    if isinstance(labels, pd.Series | pd.DataFrame):
+        labels = labels.astype(object).reindex(graph.ids)
+    labels = np.asarray(labels, None if isinstance(labels, np.ndarray) else object)
     if labels.shape not in ((graph.nodes,), (graph.nodes, graph.windows)):
         raise ValueError(
             f"labels has shape {labels.shape}; give ({graph.nodes},) or ({graph.nodes}, "
@@ -78,7 +84,15 @@ def classify_nodes(
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise ValueError(f"labels has {len(classes)} classes; give from 2 to {MOST_CLASSES}")
     codes = np.broadcast_to(codes.reshape(graph.nodes, -1), (graph.nodes, graph.windows)).T
-    window, nodes = np.nonzero(codes >= 0)
+    is_used = codes >= 0
+    if labels.ndim == 1:
+        lengths = list(map(len, split_windows(graph.windows, split)))
+        part_of_window = np.repeat(range(4), lengths)
+        order = np.random.default_rng(options.get("seed", 0)).permutation(graph.nodes)
+        is_used &= (
+            part_of_window[:, None] == part_of_window[order * sum(lengths[:3]) // graph.nodes]
+        )
+    window, nodes = np.nonzero(is_used)
     design = Design("nodes", model, options.pop("transform", "banded"), classes.tolist())
     return _classify(
         design, graph, Items(window, nodes, None, codes[window, nodes]), split, **options

@@ -12,10 +12,11 @@ import pandas as pd
 from tprod.algebra.sparse import SparseTensor
 from tprod.arrays import Array, as_array, require_count, require_finite, to_numpy
 from tprod.graphs import windows as windowing
-from tprod.graphs.columns import Column, find_columns
+from tprod.graphs.columns import Column, find_columns, is_header
 from tprod.graphs.events import Edges, merge, number_nodes
 from tprod.graphs.windows import Window
-from tprod.io import cells
+from tprod.io import dates
+from tprod.io.layout import folded
 from tprod.io.reading import naming_the_file
 from tprod.io.tables import Table
 
@@ -84,7 +85,7 @@ class DynamicGraph:
             lengths = ", ".join(f"{len(column)} {role}s" for role, column in named.items())
             raise ValueError(f"there are {lengths}; give as many of each, and at least one")
         ids, source, target = number_nodes(named["source"], named["target"])
-        cut = windowing.cut(cells.times(named["time"], date_format), window)
+        cut = windowing.cut(dates.times(named["time"], date_format), window)
         starts, events, notes = cut.starts, np.arange(len(source)), []
         if drop_partial and cut.last_is_partial and len(starts) > 1:
             starts, events = starts[:-1], events[cut.of_events < len(starts) - 1]
@@ -120,7 +121,9 @@ class DynamicGraph:
         target, [value,] time.
         """
         roles = {"source": source, "target": target, "time": time, "value": value}
-        found = find_columns(list(frame.columns), roles)
+        found = find_columns(
+            list(frame.columns), roles, [*frame[:1].to_numpy(object).ravel(), *frame]
+        )
         return cls.from_events(*(frame.iloc[:, found[x]] for x in roles if x in found), **options)
 
     @classmethod
@@ -136,11 +139,12 @@ class DynamicGraph:
         **options: Any,
     ) -> Self:
         """`from_frame` of a CSV, SNAP, KONECT or Excel file, which may be compressed."""
-        table = Table(path, sheet=sheet)
+        table = Table(path, lambda row: is_header(row) or _holds(row, source), sheet)
         roles = {"source": source, "target": target, "time": time, "value": value}
         with naming_the_file(table.path):
-            found = find_columns(table.names, roles, table.has_row_names)
-        frame = table.read(as_text=[found["source"], found["target"]])
+            found = find_columns(table.names, roles, table.first_row, table.has_row_names)
+        spelt = ("source", "target", "time")[: 2 + bool(options.get("date_format"))]
+        frame = table.read(as_text=[found[role] for role in spelt])
         columns = [frame[found[x]].rename(table.names[found[x]]) for x in roles if x in found]
         # KONECT's first line says whether edges have a direction, and if the sides share their ids.
         kind = "".join(table.comments[:1]).split()[:2]
@@ -222,6 +226,8 @@ class DynamicGraph:
         own = self.classes.tolist()
         if set(classes) <= {-1, 0, 1} and -1 in classes and self.classes.dtype.kind in "if":
             own = np.sign(own).astype(int).tolist()  # Signed values may all be of one sign here.
+        spellings = {str(label).casefold(): label for label in classes}
+        own = [spellings.get(str(label).casefold(), label) for label in own]
         if unknown := [label for label in own if label not in classes]:
             raise ValueError(f"the graph has the label {unknown[0]!r}, which is none of {classes}")
         positions = np.array([*(list(classes).index(label) for label in own), -1], np.int8)
@@ -290,3 +296,7 @@ def _as_column(role: str, values: Any) -> pd.Series:
     if not isinstance(values, pd.Series):
         values = pd.Series(to_numpy(values) if hasattr(values, "requires_grad") else values)
     return values.rename(role) if values.name is None else values
+
+
+def _holds(row: list[str], name: Column | None) -> bool:
+    return not str(name).isdecimal() and name is not None and folded(name) in map(folded, row)

@@ -30,17 +30,16 @@ class Edges(NamedTuple):
 
 def number_nodes(sources: pd.Series, targets: pd.Series) -> tuple[Array, Array, Array]:
     """The ids, and the position among them of each source and each target."""
-    sides = [cells.labels(column) for column in (sources, targets)]
-    for column, (codes, _) in zip((sources, targets), sides, strict=True):
-        if (codes < 0).any():
-            raise ValueError(f"{cells.place(column, codes < 0)}; each edge needs both its ends")
-    are_integers = all(ids.dtype.kind == "i" for _, ids in sides)
-    both = np.concatenate([x if are_integers else x.astype(str).astype(object) for _, x in sides])
-    positions, ids = pd.factorize(both, sort=True)
-    if are_integers and 0 <= ids[0] <= ids[-1] <= max(_SMALL_RANGE, _MOST_IDS_PER_NODE * len(ids)):
+    ends = [x if sources.dtype == targets.dtype else x.astype(object) for x in (sources, targets)]
+    codes, ids = cells.labels(pd.concat(ends, ignore_index=True))
+    for column, own in zip((sources, targets), np.split(codes, 2), strict=True):
+        if (own < 0).any():
+            raise ValueError(f"{cells.place(column, own < 0)}; each edge needs both its ends")
+    largest = max(_SMALL_RANGE, _MOST_IDS_PER_NODE * len(ids))
+    if ids.dtype.kind in "iu" and 0 <= ids[0] <= ids[-1] <= largest:
         first = min(int(ids[0]), 1)
-        positions, ids = both - first, np.arange(first, int(ids[-1]) + 1)
-    return ids, positions[sides[0][0]], positions[len(sides[0][1]) :][sides[1][0]]
+        codes, ids = ids.astype(np.int64)[codes] - first, np.arange(first, int(ids[-1]) + 1)
+    return ids, codes[: len(sources)], codes[len(sources) :]
 
 
 def merge(
@@ -57,7 +56,7 @@ def merge(
     if values is not None:
         amounts, is_text = cells.try_numbers(values)
         is_known = ~np.isnan(amounts)
-        if is_text.any() and is_known.mean() > 0.9:
+        if is_text.any() and (is_known.mean() > 0.9 or (amounts < 0).any()):
             raise ValueError(f"{cells.place(values, is_text)}, which is not a number like the rest")
         is_signed = bool(not is_text.any() and (amounts < 0).any() and (amounts > 0).any())
         if is_signed:
@@ -77,7 +76,7 @@ def _commonest(edge: Array, values: pd.Series) -> tuple[Array, Array]:
     label = np.full(edge.max() + 1, -1)
     if not 0 < values.nunique() <= MOST_CLASSES:
         return label, np.array([])
-    codes, classes = cells.labels(values)
+    codes, classes = cells.classes(values)
     keys, counts = np.unique((edge * len(classes) + codes)[codes >= 0], return_counts=True)
     rising = keys[np.lexsort((-keys, counts))]  # The last to be written is the commonest.
     label[rising // len(classes)] = rising % len(classes)

@@ -51,6 +51,8 @@ class Design:
         if self.name == "pairwise":
             features = Features(graph, sees_labels=self.task == "edges")
             return networks.PairwiseNetwork(features, *sizes, _WIDTH, generator)
+        if self.task == "links":  # In classification, leaving out the ties would give them away.
+            graph = dataclasses.replace(graph, given_features=graph.links.features())
         if self.name in ("tmgcn", "gcn"):
             faces = networks.propagated(
                 graph, self.transform if self.name == "tmgcn" else "identity"

@@ -78,7 +78,7 @@ def propagated(graph: DynamicGraph, transform: TransformLike) -> Array:
     tubes = TubeTransform(transform, graph.windows)
     tubes.require_causal()
     M = tubes.exact["analysis"].numpy().astype(np.float32)
-    faces = np.tensordot(M, graph.links.features().transpose(2, 0, 1), 1)
+    faces = np.tensordot(M, graph.features().transpose(2, 0, 1), 1)
     return graph.adjacency(EDGE_LIFE).times_faces(M, faces)
 
 

@@ -75,7 +75,7 @@ class EvolveGCN(_OnSnapshots):
 
     def __init__(self, graph: DynamicGraph, layers: int, generator: torch.Generator) -> None:
         super().__init__(graph)
-        self.register_buffer("features", torch.tensor(graph.links.features().T.copy()), False)
+        self.register_buffer("features", torch.tensor(graph.features().T.copy()), False)
         sizes = (self.first.shape[1], WIDTH)[:layers]
         self.weights = nn.ModuleList(EvolvingWeights(size, generator) for size in sizes)
         if layers > 1:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.io.cells import Times
+from tprod.io.dates import Times
 
 Window: TypeAlias = str | float | datetime.timedelta | None
 """A length such as "14d", a number in the times' own unit, "distinct", or None to choose."""
@@ -59,11 +59,36 @@ def cut(times: Times, window: Window) -> Windows:
         return Windows(index, starts / units_per_second, are_dates, "distinct", False)
     length = _length(spelt, units_per_second, times.are_dates)
     first, span = values.min(), np.ptp(values)
+    months = length / units_per_second / _UNITS["month"]
+    has_unit = spelt[-1].isalpha()
+    if are_dates and has_unit and months % 1 == 0:
+        return _by_calendar(values / units_per_second, int(months), spelt)
+    if has_unit and not are_dates and 0 < span < length:
+        raise ValueError(
+            f"the times run from {first:g} to {first + span:g}, which as seconds is less than "
+            f"window {spelt}; give a number in their own unit"
+        )
     _require_few(span // length + 1, spelt)
     # A billionth of a window, so that 0.3 falls in the fourth window of length 0.1.
     index = np.floor((values - first) / length + 1e-9).astype(np.int64)
     starts = (first + length * np.arange(index.max() + 1)) / units_per_second
     return Windows(index, starts, are_dates, spelt, True)
+
+
+def _by_calendar(seconds: Array, months: int, spelt: str) -> Windows:
+    """From the start of the first month, or of the first year for whole years."""
+    month = (
+        np.floor(seconds)
+        .astype(np.int64)
+        .astype("datetime64[s]")
+        .astype("datetime64[M]")
+        .astype(np.int64)
+    )
+    first = month.min() - (month.min() % 12 if months % 12 == 0 else 0)
+    index = (month - first) // months
+    _require_few(index.max() + 1, spelt)
+    starts = (first + months * np.arange(index.max() + 1)).astype("datetime64[M]")
+    return Windows(index, starts.astype("datetime64[s]").astype(float), True, spelt, True)
 
 
 def _length(spelt: str, units_per_second: int, are_written_dates: bool) -> float:

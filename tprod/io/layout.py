@@ -3,9 +3,12 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 WHITESPACE = " "
+
+_MOST_TITLE_LINES = 50
 
 # Where two fit equally well, the earlier is the less likely to occur within a cell.
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
@@ -13,6 +16,8 @@ _FIGURE = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?|\d+[-/.]\w+[-/.]\d+.
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _DECIMAL_POINT = re.compile(r"[-+]?\d*\.(\d{1,2}|\d{4,})")
+
+Recogniser = Callable[[list[str]], bool]
 
 
 class Layout(NamedTuple):
@@ -24,6 +29,7 @@ class Layout(NamedTuple):
     header: list[str] | None
     first: int
     """The line on which the data starts."""
+    first_row: list[str]
     skipped: list[str]
     """The lines above the table."""
 
@@ -33,30 +39,41 @@ def folded(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
-def find_layout(lines: list[str], comment: str = "", known: str | None = None) -> Layout:
-    """From the first lines. The header holds the name `known`, or may be the last `comment`."""
+def words_of(name: object) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold()
+    return [word for word in re.split(r"[\W_]+", spaced) if word]
+
+
+def find_layout(lines: list[str], comments: Sequence[str], is_header: Recogniser) -> Layout:
+    """From the first lines. The header is a row that `is_header` knows, or else one of text.
+
+    It may be one of the `comments`.
+    """
     separator = max(_SEPARATORS, key=lambda one: _fit(lines, one))
     if separator == "\t" and _has_spaced_numbers(lines):
         separator = WHITESPACE  # KONECT mixes the two.
     rows = [_cells(line, separator) for line in lines]
     width = _commonest_width(rows)
-    top = _header_line(rows, width, known)
+    top = _header_line(rows, width, is_header)
+    header: list[str] | None
     if top is None:
-        header: list[str] | None = _cells(comment.lstrip("#% \t"), separator)
-        header = header if header and len(header) == width and _is_text(header) else None
+        remarks = [_cells(comment.lstrip("#% \t"), separator) for comment in comments]
+        header = next((row for row in remarks if len(row) == width and is_header(row)), None)
         first = next((i for i, row in enumerate(rows) if _is_full(row, width)), 0)
+        first += _is_unlike(rows[first], [row for row in rows[first + 1 :] if len(row) == width])
     else:
         header, first = rows[top], top + 1
         # R leaves out the name of the row names. Other writers end each row with a separator.
-        is_trailing = not any(any(row[len(header) :]) for row in rows[first:])
+        overhangs = [any(row[len(header) :]) for row in rows[first:] if any(row)]
         blanks = [""] * (width - len(header))
-        header = header + blanks if is_trailing else blanks + header
+        header = blanks + header if 2 * sum(overhangs) > len(overhangs) else header + blanks
     above = range(first if top is None else top)
     skipped = [lines[i] for i in above if any(rows[i]) and not lines[i].startswith("sep=")]
     decimal = _decimal_mark([cell for row in rows[first:] for cell in row], separator)
     width, body = len(header) if header else width, [header or [], *rows[first:]]
     used = next((n for n in range(width, 0, -1) if any(any(row[n - 1 : n]) for row in body)), width)
-    return Layout(separator, decimal, width, used, header, first, skipped)
+    first_row = next((row for row in rows[first:] if any(row)), []) + [""] * width
+    return Layout(separator, decimal, width, used, header, first, first_row[:used], skipped)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -76,9 +93,7 @@ def _fit(lines: list[str], separator: str) -> int:
     rows = [_cells(line, separator) for line in lines]
     width = _commonest_width(rows)
     count = sum(len(row) == width for row in rows if any(row)) * (width > 1)
-    if separator == WHITESPACE:
-        return count // 2 + (count == 1)
-    return count + 2 * (count > 0 and separator != ",")
+    return count // 2 + (count == 1) if separator == WHITESPACE else count
 
 
 def _has_spaced_numbers(lines: list[str]) -> bool:
@@ -96,17 +111,26 @@ def _is_text(row: list[str]) -> bool:
     return not any(_FIGURE.fullmatch(cell) for cell in row)
 
 
+def _is_unlike(row: list[str], others: list[list[str]]) -> bool:
+    """Whether two columns of numbers start with words, or two of words with pandas' 0, 1, 2."""
+    kinds = [{_is_text([cell]) for cell in column if cell} for column in zip(*others, strict=True)]
+    if row == [str(number) for number in range(len(row))]:
+        return kinds.count({True}) > 1
+    unlike = (own == {False} and _is_text([cell]) for cell, own in zip(row, kinds, strict=False))
+    return len(others) > 1 and sum(unlike) > 1
+
+
 def _is_full(row: list[str], width: int) -> bool:
     filled = sum(map(bool, row))
     return len(row) == width and filled >= min(width, 3) - (width == 3 and "" in row[-1:])
 
 
-def _header_line(rows: list[list[str]], width: int, known: str | None) -> int | None:
+def _header_line(rows: list[list[str]], width: int, is_header: Recogniser) -> int | None:
     def may_head(row: list[str]) -> bool:
         return len(row) >= width - 1 and sum(map(bool, row)) >= min(width, 2)
 
-    for line, row in enumerate(rows):
-        if known is not None and may_head(row) and folded(known) in map(folded, row):
+    for line, row in enumerate(rows[:_MOST_TITLE_LINES]):
+        if may_head(row) and is_header(row):
             return line
     data = next(
         (i for i, row in enumerate(rows) if _is_full(row, width) and not _is_text(row)), None

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from tprod.io import folders, streams
-from tprod.io.layout import WHITESPACE, find_layout, folded
+from tprod.io.layout import WHITESPACE, Recogniser, find_layout, folded
 from tprod.io.loaded import abridge
 from tprod.io.reading import naming_the_file
 
@@ -29,24 +29,26 @@ _PADDED = re.compile(rb'[\n,;|" \t](0[0-9]|\+)')
 class Table:
     """A file's table, found below any title and comments. Nothing is parsed until `read`.
 
-    `known` is a name that the header should hold, and `sheet` picks one of a spreadsheet's.
+    `is_header` knows the header by its cells, and `sheet` picks one of a spreadsheet's.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], known: str | None = None, sheet: str | None = None
+        self, path: str | os.PathLike[str], is_header: Recogniser, sheet: str | None = None
     ) -> None:
         self.path = Path(path)
         with naming_the_file(self.path):
             content = _text_of(self.path, sheet)
             self.comments: list[str] = []
             if content.startswith((b"#", b"%")) or b"\n#" in content or b"\n%" in content:
-                self.comments = [x[0].decode() for x in _COMMENT.finditer(content[: 2**16])]
+                self.comments = [x[0].decode() for x in _COMMENT.finditer(content)]
                 content = _COMMENT.sub(b"", content)
+            if b"\n " in content:
+                content = re.sub(rb"(?m)^ +$", b"", content)
             lines = _first_lines(content)
             if not any(line.strip(" \t,;") for line in lines):
                 raise ValueError("it is empty")
             self._content = content
-            self._layout = find_layout(lines, "".join(self.comments[-1:]), known)
+            self._layout = find_layout(lines, self.comments[:_SAMPLE_LINES], is_header)
         header, skipped = self._layout.header, self._layout.skipped
         self.has_header = header is not None
         self.has_row_names = header is not None and not header[0]
@@ -56,6 +58,14 @@ class Table:
         ][: self._layout.used]
         above = abridge([repr(line.strip(" \t,;")[:40]) for line in skipped])
         self.notes = [f"skipped {above} above the table"] * bool(skipped)
+        self.first_row, separator = self._layout.first_row, self._layout.separator
+        rowlike = [
+            x
+            for x in self.comments
+            if x.count(separator) == self._layout.width - 1 and re.search(r"\d", x)
+        ]
+        if rowlike and separator != WHITESPACE:
+            self.notes.append(f"took {len(rowlike)} rows for comments, such as {rowlike[0][:40]!r}")
 
     def read(self, as_text: Collection[int] = ()) -> pd.DataFrame:
         """The rows that are not empty, with columns by position and line numbers as the index.
@@ -76,6 +86,7 @@ class Table:
                 if as_text and _PADDED.search(b"\n" + self._content):
                     frame = self._parse(as_text)
             frame.index += layout.first + 1
+            self._refuse_swallowed_rows(frame)
             frame = frame.dropna(how="all")
             if frame.empty:
                 raise ValueError("it has no rows of data")
@@ -83,6 +94,18 @@ class Table:
                 raise ValueError(f"line {is_long.idxmax()} has more cells than the lines above")
         frame.index.name, frame.attrs["decimal"] = "line", layout.decimal
         return frame.iloc[:, : layout.used]
+
+    def _refuse_swallowed_rows(self, frame: pd.DataFrame) -> None:
+        """A quote that is never meant as one makes one cell of all the rows up to the next."""
+        if b'"' not in self._content or self._content.count(b"\n") <= frame.index.max():
+            return
+        for _, column in frame.select_dtypes(exclude="number").items():
+            rest = column.astype(str).str.partition("\n")[2]
+            separators = rest.str.count(re.escape(self._layout.separator))
+            if (
+                is_bad := separators >= self._layout.width - 1
+            ).any() and self._layout.separator != WHITESPACE:
+                raise ValueError(f"a quote in line {is_bad.idxmax()} runs on over further rows")
 
     def _parse(self, as_text: Collection[int], rows: int | None = None) -> pd.DataFrame:
         layout = self._layout

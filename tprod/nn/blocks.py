@@ -10,7 +10,7 @@ from torch import Tensor
 from tprod.arrays import require_count
 from tprod.faces.slices import Activation
 from tprod.nn.flow import Flow, Kick
-from tprod.nn.integration import integrate
+from tprod.nn.integration import integrate, is_autocast
 from tprod.nn.linear import Bias, TensorWeights, along_tubes
 from tprod.transforms import TransformLike
 
@@ -79,6 +79,11 @@ class Block(TensorWeights):
         reversible: bool = False,
         only: int | None = None,
     ) -> list[Tensor]:
+        device = states[0].device.type
+        if reversible and is_autocast(device):  # Undoing a kick takes the full precision.
+            with torch.autocast(device, enabled=False):
+                widened = [state.to(self.weight_faces.dtype) for state in states]
+                return self._integrate(kicks, widened, reversible)
         faces = self._faces(self.effective_weights())
         bias: Tensor | None = self.bias_slices
         if only is not None:
@@ -110,6 +115,9 @@ class AntisymmetricBlock(ResidualBlock):
     """A ← A + h σ((W − Wᵀ − γI) ⋆ A + B), where γ is the attribute `damping`."""
 
     damping = 1e-4
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, damping={self.damping}"
 
     def effective_weights(self) -> Tensor:
         stored, transform = self.weight_faces, self.transform

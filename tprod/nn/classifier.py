@@ -73,6 +73,10 @@ class ImageClassifier(nn.Module):
     ) -> Self:
         """A new classifier, at the epoch that did best on a held-out share of `images`."""
         images, labels = _checked(images), to_numpy(labels)
+        if not isinstance(recipe, ImageRecipe):
+            raise ValueError("recipe must be an ImageRecipe, such as tprod.nn.image_recipe()")
+        if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
+            raise ValueError(f"images has shape {images.shape}; move its channels to the last axis")
         classes, codes = np.unique(labels, return_inverse=True)
         if labels.shape != (len(images),) or len(classes) < 2:
             raise ValueError(

@@ -11,15 +11,16 @@ from tprod.faces.samples import SampleSchedule
 from tprod.nn.flow import Flow, Side, Trace
 
 
+def is_autocast(device: str) -> bool:
+    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+
+
 def integrate(flow: Flow, start: Sequence[Tensor], reversible: bool = False) -> Sequence[Tensor]:
     """The final states. With `reversible`, the backward pass keeps nothing but those."""
     faces, device = flow.sides[0].faces, start[0].device.type
     inputs = (faces, flow.bias, *start)
-    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
-        if not reversible:
-            return flow.run(start)
-        with torch.autocast(device, enabled=False):  # Undoing a kick takes the full precision.
-            return integrate(flow, [state.to(faces.dtype) for state in start], reversible)
+    if is_autocast(device):
+        return flow.run(start)
     if torch.compiler.is_compiling():
         return _integrate_eagerly(flow, start, True) if reversible else flow.run(start)
     if any(is_transformed(x) for x in inputs if x is not None):

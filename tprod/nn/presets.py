@@ -46,12 +46,8 @@ _TUNED: dict[str | None, dict[str, Any]] = {
     "mnist": {"epochs": 12, "batch_size": 128, "learning_rate": 5e-3, "shift": 1},
     "fashion-mnist": {"epochs": 12, "batch_size": 128, "learning_rate": 5e-3, "flip": True},
     "cifar10": {
-        "epochs": 40,
-        "depth": 8,
-        "learning_rate": 2e-3,
-        "weight_decay": 0.1,
-        "shift": 2,
-        "flip": True,
+        **{"epochs": 50, "depth": 8, "step": 0.35, "learning_rate": 2e-3, "weight_decay": 0.3},
+        **{"shift": 3, "flip": True},
     },
     "digits": {"epochs": 40, "batch_size": 32, "learning_rate": 1e-2},
 }
@@ -89,7 +85,7 @@ def image_recipe(
             recipe,
             epochs=3 * recipe.epochs,
             depth=8,
-            shift=2 * recipe.shift,
+            shift=recipe.shift + bool(recipe.shift),
             learning_rate=min(recipe.learning_rate, 3e-3),
         )
     return recipe

@@ -58,7 +58,8 @@ class Recipe:
         """Its learning rate is a tensor on a CUDA device, where a `Step` can then record it."""
         trained = [parameter for parameter in parameters if parameter.requires_grad]
         device, decay = trained[0].device, self.weight_decay
-        is_cuda, fused = device.type == "cuda", device.type in ("cpu", "cuda")
+        is_cuda = device.type == "cuda"
+        fused = device.type in ("cpu", "cuda") and not any(x.is_complex() for x in trained)
         rate = torch.tensor(self.learning_rate, device=device) if is_cuda else self.learning_rate
         if self.optimizer == "sgd":
             return torch.optim.SGD(trained, rate, momentum=0.9, weight_decay=decay, fused=fused)

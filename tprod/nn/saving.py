@@ -20,9 +20,10 @@ def loading(
     path: str | os.PathLike[str], kind: str, device: str | torch.device = "cpu"
 ) -> AbstractContextManager[dict[str, Any]]:
     def restore(found: dict[str, Any]) -> Any:
-        return (
-            torch.tensor(found["$tensor"], device=device) if "$tensor" in found else rebuild(found)
-        )
+        if "$tensor" not in found:
+            return rebuild(found)
+        tensor = torch.tensor(found["$tensor"], device=device)
+        return tensor.bfloat16() if found.get("bfloat16") else tensor
 
     return models.loading_state(path, kind, restore)
 
@@ -30,5 +31,6 @@ def loading(
 def _describe(value: Any) -> dict[str, Any]:
     if not isinstance(value, torch.Tensor):
         return describe(value)
-    # NumPy has no bfloat16. float32 holds each of its values.
-    return {"$tensor": to_numpy(value.float() if value.dtype == torch.bfloat16 else value)}
+    if value.dtype == torch.bfloat16:  # NumPy has none. float32 holds each of its values.
+        return {"$tensor": to_numpy(value.float()), "bfloat16": True}
+    return {"$tensor": to_numpy(value)}

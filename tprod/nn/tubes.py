@@ -108,7 +108,7 @@ class TubeTransform(nn.Module):
             saved = state.get(prefix + name)
             if saved is None or saved.shape != exact.shape:
                 continue
-            allowed = 8 * max(torch.finfo(saved.dtype).eps, 1e-7) * float(exact.abs().max())
+            allowed = 2**-7 * float(exact.abs().max())  # It may have been through bfloat16.
             if not (saved.cpu() - exact).abs().max() <= allowed:
                 rest[-1].append(
                     f"{prefix}{name} is of another transform than {self.transform}; "
