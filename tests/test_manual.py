@@ -51,3 +51,8 @@ def test_graph_example(tmp_path, data_folder):
 def test_covariance_example(tmp_path):
     assert re.search(r"power -0\.(4[6-9]|5[0-4])", run_example("covariance_networks.py", tmp_path))
     assert (tmp_path / "vnn-stability.png").exists()
+
+
+def test_recovery_example(tmp_path):
+    assert "Cube from a fifth" in run_example("recovery.py", tmp_path)
+    assert len(list(tmp_path.glob("*.png"))) == 2

@@ -12,6 +12,11 @@ from .algebra.circulant import fold as fold
 from .algebra.circulant import unfold as unfold
 from .algebra.filters import polynomial_filter as polynomial_filter
 from .algebra.filters import spectral_filter as spectral_filter
+from .algebra.functions import cholesky as cholesky
+from .algebra.functions import expm as expm
+from .algebra.functions import funm as funm
+from .algebra.functions import matrix_power as matrix_power
+from .algebra.functions import sqrtm as sqrtm
 from .algebra.inverses import inv as inv
 from .algebra.inverses import lstsq as lstsq
 from .algebra.inverses import pinv as pinv
@@ -40,5 +45,10 @@ from .decompositions.randomized import randomized_svd as randomized_svd
 from .decompositions.result import TSVD as TSVD
 from .decompositions.sketching import expected_error_bound as expected_error_bound
 from .decompositions.sketching import gaussian_tensor as gaussian_tensor
+from .recovery.problems import NotConvergedError as NotConvergedError
+from .recovery.problems import Recovery as Recovery
+from .recovery.problems import complete as complete
+from .recovery.problems import robust_pca as robust_pca
+from .recovery.thresholding import threshold as threshold
 
 __version__: str

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from tprod.algebra.functions import function_of
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import Operand, operands
 from tprod.algebra.shapes import require_chained, require_square
 from tprod.arrays import Array, Constant, as_array, cast, is_torch, working_dtype
-from tprod.faces import factorisations
 from tprod.faces.polynomial import Basis, require_basis, terms
-from tprod.faces.primitives import adjoint
 from tprod.transforms import TransformLike
 from tprod.transforms.product import multiply_faces
 
@@ -63,20 +60,12 @@ def spectral_filter(
 
     `response` is g. It takes the transformed faces' eigenvalues (faces, m), and gives their gains.
 
-    >>> spectral_filter([[4, 0], [0, 9]], [[1], [1]], np.sqrt)
+    >>> spectral_filter([[4, 0], [0, 9]], [[1], [1]], lambda values: values**0.5)
     array([[2.],
            [3.]])
     """
     shift, signal = _checked("spectral_filter", A, X, transform)
-    values, vectors, asymmetry = shift.map(factorisations.eigh)
-    factorisations.require_hermitian(values, asymmetry)
-    gains = response(values)
-    if np.shape(gains) != values.shape or working_dtype(gains).kind == "c":
-        raise ValueError("response must give one real gain for each eigenvalue")
-    vectors = cast(vectors, shift.domain.face_dtype)
-    spectrum = gains[..., None] * multiply_faces(adjoint(vectors), signal.transformed().faces)
-    filtered = multiply_faces(vectors, cast(spectrum, shift.domain.face_dtype))
-    return shift.in_kind(MTensor.from_faces(filtered, shift.domain))
+    return shift.in_kind(function_of(shift, response) @ signal.transformed())
 
 
 def _checked(job: str, A: Any, X: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:

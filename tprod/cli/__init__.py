@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import compression, demo, faces, graph, svd, train, vnn
+from tprod.cli import compression, demo, faces, graph, recover, svd, train, vnn
 from tprod.cli.output import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -21,6 +21,7 @@ app.command("train")(train.train)
 app.command("classify")(train.classify)
 app.add_typer(graph.app, name="graph")
 app.command("vnn")(vnn.run)
+app.command("recover")(recover.run)
 
 
 @app.callback(invoke_without_command=True)

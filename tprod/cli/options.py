@@ -15,6 +15,9 @@ Input = Annotated[
     ),
 ]
 Key = Annotated[str | None, typer.Option(help="The array to read, where INPUT holds several.")]
+Axes = Annotated[
+    str | None, typer.Option(help="The input's axes to use as rows,columns,tubes, as in 1,2,0.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the original beside the approximation.")
@@ -91,3 +94,16 @@ def check_files(
     check_outputs(sources, outputs, plot)
     for path in filter(None, outputs):
         check_destination(path)
+
+
+def tensor_order(loaded: Any, axes: str | None) -> tuple[int, ...]:
+    return loaded.tensor_order() if axes is None else _parse_axes(axes, loaded.array.ndim)
+
+
+def _parse_axes(text: str, count: int) -> tuple[int, ...]:
+    pieces = text.replace(",", " ").split()
+    if sorted(pieces) != sorted(map(str, range(count))):
+        raise ValueError(
+            f"--axes is {text!r}; name each of the input's axes, 0 to {count - 1}, once"
+        )
+    return tuple(map(int, pieces))

@@ -27,9 +27,7 @@ def run(
             help="A .npz, .mat or .h5 file gets the factors, any other name the approximation.",
         ),
     ] = None,
-    axes: Annotated[
-        str | None, typer.Option(help="The input's axes to use as rows,columns,tubes, as in 1,2,0.")
-    ] = None,
+    axes: options.Axes = None,
     key: options.Key = None,
     oversampling: Annotated[int, typer.Option(help="Further columns of the sketch.")] = 10,
     power_iterations: Annotated[str, typer.Option(help="A count, or auto.")] = "2",
@@ -55,7 +53,7 @@ def run(
         loaded = io.read(source, key)
     print_notes(loaded.notes)
     require_finite(str(source), loaded.array)
-    order = loaded.tensor_order() if axes is None else _parse_axes(axes, loaded.array.ndim)
+    order = options.tensor_order(loaded, axes)
     tensor = to_device(loaded.array.transpose(order), device)
 
     decompose: Any = tprod.randomized_svd if randomized else tprod.svd
@@ -112,12 +110,3 @@ def run(
     if output is not None:
         rows.append(["Factors" if wants_factors else "Approximation", str(output)])
     print_table(rows + ([["Figure", str(plot)]] if plot else []))
-
-
-def _parse_axes(text: str, count: int) -> tuple[int, ...]:
-    pieces = text.replace(",", " ").split()
-    if sorted(pieces) != sorted(map(str, range(count))):
-        raise ValueError(
-            f"--axes is {text!r}; name each of the input's axes, 0 to {count - 1}, once"
-        )
-    return tuple(map(int, pieces))

@@ -1,6 +1,6 @@
 """Public data sets, and folders of images."""
 
-from tprod.datasets.bundled import diabetes, indian_pines
+from tprod.datasets.bundled import corrupt, diabetes, indian_pines, temple_photo
 from tprod.datasets.classes import load_image_folder
 from tprod.datasets.graphs import block_model, load_graph
 from tprod.datasets.labelled import ImageSet, load_images
@@ -12,6 +12,7 @@ __all__ = [
     "ImageSet",
     "Photos",
     "block_model",
+    "corrupt",
     "diabetes",
     "indian_pines",
     "load_faces",
@@ -21,4 +22,5 @@ __all__ = [
     "load_photos",
     "load_rows",
     "load_table",
+    "temple_photo",
 ]

@@ -26,3 +26,21 @@ def diabetes() -> FeatureTable:
 
     X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     return FeatureTable(X, y.to_numpy(), X[[]], ["this is scikit-learn's diabetes data"])
+
+
+def temple_photo() -> Array:
+    """A colour photo (214, 320, 3) in bytes: scikit-learn's china.jpg, at half its size.
+
+    Credit: danielbuechele on Flickr, under CC BY 2.0.
+    """
+    from PIL import Image
+    from sklearn.datasets import load_sample_image
+
+    return np.array(Image.fromarray(load_sample_image("china.jpg")).reduce(2))
+
+
+def corrupt(image: Array, share: float, seed: int = 0) -> Array:
+    """A copy of an image in bytes, with this share of its values drawn anew at random."""
+    rng = np.random.default_rng(seed)
+    noise = rng.integers(0, 256, image.shape, np.uint8)
+    return np.where(rng.random(image.shape) < share, noise, image)

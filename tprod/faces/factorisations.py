@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import scipy.linalg
 
 from tprod.arrays import (
     Array,
@@ -61,6 +62,26 @@ def _eigh(stack: Array) -> Parts:
         return tuple(np.linalg.eigh(stack))
     values, vectors = narrowed(hermitian_eigenpairs(widened(stack)), stack)
     return tuple(namespace(stack).linalg.eigh(stack)) if values.isnan().any() else (values, vectors)
+
+
+def cholesky(stack: Array) -> Parts:
+    """L, which is NaN where there is none; the diagonal; and the norm of the part that is skew."""
+    xp = namespace(stack)
+    require_finite_faces(stack)
+    hermitian = stack / 2 + adjoint(stack) / 2
+    try:
+        lower = xp.linalg.cholesky(hermitian)
+    except xp.linalg.LinAlgError:
+        lower = xp.full_like(stack, xp.nan)
+    asymmetry = frobenius_norm(detach(stack - hermitian), axis=(1, 2))
+    return lower, xp.linalg.diagonal(hermitian).real, asymmetry
+
+
+def exponential(stack: Array) -> Parts:
+    require_finite_faces(stack)
+    faces = scipy.linalg.expm(stack) if isinstance(stack, np.ndarray) else stack.matrix_exp()
+    require_finite_faces(faces)
+    return (faces,)
 
 
 @functools.lru_cache(maxsize=32)

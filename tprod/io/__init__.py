@@ -2,7 +2,17 @@
 
 from tprod.io.atomic import replacing
 from tprod.io.loaded import MOST_ENTRIES, Loaded
+from tprod.io.masks import observed_entries
 from tprod.io.reading import read
 from tprod.io.writing import check_writable, write, write_named
 
-__all__ = ["MOST_ENTRIES", "Loaded", "check_writable", "read", "replacing", "write", "write_named"]
+__all__ = [
+    "MOST_ENTRIES",
+    "Loaded",
+    "check_writable",
+    "observed_entries",
+    "read",
+    "replacing",
+    "write",
+    "write_named",
+]

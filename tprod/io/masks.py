@@ -1,0 +1,31 @@
+"""Which entries of a file's array are known."""
+
+import numpy as np
+
+from tprod.arrays import Array
+from tprod.io.loaded import Loaded
+
+
+def observed_entries(loaded: Loaded, mask: Loaded | None = None) -> Array:
+    """False where the array is NaN, or where `mask` is white or not 0.
+
+    A mask that is one picture holds for every frame, band and channel.
+    """
+    array = loaded.array
+    observed = array == array
+    if mask is None:
+        return observed
+    marks = mask.array
+    if mask.axes[-1:] == ("channel",):
+        marks = marks[..., : 3 if marks.shape[-1] > 2 else 1].max(axis=-1)
+    # A drawn mask has soft edges and, as a JPEG, faint noise in its black.
+    is_missing = marks > marks.max() / 4 if "height" in mask.axes else marks != 0
+    if marks.ndim == 2 and "height" in loaded.axes:
+        others = [i for i, name in enumerate(loaded.axes) if name not in ("height", "width")]
+    else:
+        others = list(range(marks.ndim, array.ndim))
+    if marks.shape != tuple(n for i, n in enumerate(array.shape) if i not in others):
+        raise ValueError(f"the mask has shape {marks.shape}, and the input {array.shape}")
+    if not is_missing.any():
+        raise ValueError("the mask marks nothing; make it white where the input is missing")
+    return observed & ~np.expand_dims(is_missing, others)

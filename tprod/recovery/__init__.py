@@ -1,0 +1,1 @@
+"""Low-rank tensors from corrupted or incomplete ones."""

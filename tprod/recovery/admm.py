@@ -1,0 +1,115 @@
+"""One solver for robust PCA and completion.
+
+It minimises ‖L‖_* + Σ w |S| subject to L + S = A, by the alternating direction method of
+multipliers. The weight w of an entry is λ where it may be corrupt, infinite where it is trusted,
+and 0 where it is missing.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tprod.arrays import Array, cast, convert_like, fresh_copy, is_complex, namespace, to_numpy
+from tprod.faces.entries import sum_over_blocks
+from tprod.faces.schedule import map_faces
+from tprod.faces.shrinking import shrink, widest_start
+from tprod.faces.spectra import Spectra
+from tprod.transforms import Domain
+
+# The level falls only while the dual residual is small. Falling regardless would freeze the
+# iterates short of the minimum, with residuals that look converged.
+_FAST_BELOW, _FAST = 0.02, 2.0
+_SLOW_BELOW, _SLOW = 0.1, 1.1
+
+
+class Solution(NamedTuple):
+    low_rank: Array
+    sparse: Array
+    ranks: Array
+    """Of the stored faces."""
+    iterations: int
+    residual: float
+    converged: bool
+
+
+def solve(
+    A: Array,
+    weight: float,
+    observed: Array | None,
+    domain: Domain,
+    tolerance: float,
+    max_iterations: int,
+    progress: Callable[[int, int], None] | None,
+) -> Solution:
+    """A is row-major, in double precision, with entries up to about 1, and 0 where missing."""
+    xp, (rows, columns) = namespace(A), A.shape[:2]
+    size = math.sqrt(sum_over_blocks(lambda x: [_energy(x)], A)[0])
+    sparse, dual, target = xp.zeros_like(A), xp.zeros_like(A), fresh_copy(A)
+    if size == 0:
+        return Solution(target, sparse, np.zeros(domain.count, int), 0, 0.0, True)
+    level = 0.8 * float(Spectra(domain.to_faces(A), domain.real_faces).values.max())
+    directions = np.random.default_rng(0).standard_normal(
+        (min(rows, columns), widest_start(rows, columns))
+    )
+    start = cast(convert_like(np.tile(directions, (domain.count, 1, 1)), A), domain.face_dtype)
+    unknown = ranks = convert_like(np.full(domain.count, -1), A)
+    masks, converged, iteration, residual = [observed] * (observed is not None), False, 0, 1.0
+
+    while iteration < max_iterations and not converged:
+        if progress is not None:
+            progress(iteration, max_iterations)
+        is_exact, iteration = ranks is unknown, iteration + 1
+        kernel = functools.partial(shrink, level=level, accuracy=10 * tolerance)
+        faces, start, ranks = map_faces(
+            kernel, domain.to_faces(target), start, ranks, real=domain.real_faces, bound_by="scipy"
+        )
+        low_rank, found = domain.to_tensor(faces), ranks
+        update = functools.partial(_update, bound=weight * level)
+        mismatch, change, pull = map(
+            math.sqrt, sum_over_blocks(update, A, low_rank, sparse, dual, *masks)
+        )
+        residual, dual_residual = max(mismatch, change) / size, change / (pull or 1)
+        if residual <= tolerance:
+            # Subspace iteration could have missed a value, so an exact step has the last word.
+            converged, ranks = is_exact, unknown
+        factor = (
+            _FAST if dual_residual < _FAST_BELOW else _SLOW if dual_residual < _SLOW_BELOW else 1
+        )
+        level /= factor
+        sum_over_blocks(functools.partial(_aim, factor=factor), A, sparse, dual, target)
+    return Solution(low_rank, sparse, to_numpy(found), iteration, residual, converged)
+
+
+def _energy(block: Array) -> Array:
+    flat = block.reshape(-1)
+    return namespace(block).vecdot(flat, flat).real
+
+
+def _update(
+    A: Array, low_rank: Array, sparse: Array, dual: Array, observed: Array = None, *, bound: float
+) -> list[Array]:
+    """Overwrites S and the scaled dual. Gives the energies of their changes, and of the dual."""
+    xp, rest = namespace(A), A - low_rank
+    rest += dual
+    if bound == math.inf:
+        held = rest
+    elif is_complex(rest):
+        held = rest * (bound / xp.clip(xp.abs(rest), min=bound))
+    else:
+        held = rest.clip(-bound, bound)
+    held = held if observed is None else held * observed
+    rest = rest - held
+    energies = [_energy(held - dual), _energy(rest - sparse), _energy(held)]
+    dual[...], sparse[...] = held, rest
+    return energies
+
+
+def _aim(A: Array, sparse: Array, dual: Array, target: Array, *, factor: float) -> list[Array]:
+    """What the next step thresholds, with the dual scaled to the new level."""
+    if factor != 1:
+        dual *= 1 / factor
+    target[...] = A - sparse + dual
+    return []

@@ -1,0 +1,215 @@
+"""Robust PCA and completion."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tprod.algebra.mtensor import MTensor
+from tprod.arrays import (
+    Array,
+    as_array,
+    as_tensor,
+    cast,
+    convert_like,
+    detach,
+    export,
+    fresh_copy,
+    host_view,
+    is_torch,
+    namespace,
+    require_count,
+    require_finite,
+    to_numpy,
+    working_dtype,
+)
+from tprod.recovery import admm
+from tprod.transforms import TransformLike, domain_for
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recovery:
+    """A = low_rank + sparse wherever A is observed. It unpacks as those two."""
+
+    low_rank: Array
+    sparse: Array
+    multirank: Array
+    """The rank of each of `low_rank`'s transformed faces, as a NumPy array."""
+    converged: bool
+    iterations: int
+    residual: float
+    """The larger of ‖A − low_rank − sparse‖ and the last step's size, over ‖A‖."""
+
+    @property
+    def rank(self) -> int:
+        """The tubal rank of `low_rank`."""
+        return int(np.max(self.multirank))
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.low_rank, self.sparse))
+
+    def __repr__(self) -> str:
+        return (
+            f"Recovery(rank={self.rank}, converged={self.converged}, iterations={self.iterations})"
+        )
+
+
+class NotConvergedError(ValueError):
+    """The iterations ran out. `result` is the `Recovery` that they had reached."""
+
+    result: Recovery
+
+
+def robust_pca(
+    A: Any,
+    transform: TransformLike | None = None,
+    *,
+    weight: float | None = None,
+    observed: Any = None,
+    tolerance: float = 1e-7,
+    max_iterations: int = 500,
+    progress: Progress | None = None,
+) -> Recovery:
+    """Split A (m, p, *tubes) into the L + S that minimise ‖L‖_* + weight · Σ|S|.
+
+    M must be a multiple of a unitary matrix, MᴴM = ℓI. The work is in double precision, and no
+    gradient passes through it. A run that does not converge raises `NotConvergedError`.
+
+    Args:
+        weight: By default 1 / √(ℓ · max(m, p)). A larger one leaves more in L.
+        observed: A boolean mask. The other entries may hold anything, and L fills them in.
+        tolerance: The run ends when `residual` is down to this.
+
+    >>> rng = np.random.default_rng(0)
+    >>> clean = np.einsum("it,j->ijt", rng.random((40, 5)), rng.random(40))
+    >>> low_rank, sparse = result = robust_pca(clean + 9 * (rng.random(clean.shape) < 0.03))
+    >>> result.rank, np.allclose(low_rank, clean, atol=1e-4)
+    (1, True)
+
+    Reference: Lu, Feng, Chen, Liu, Lin and Yan, "Tensor robust principal component analysis with a
+    new tensor nuclear norm", 2020.
+    """
+    if not (weight is None or (isinstance(weight, numbers.Real) and 0 < float(weight) < math.inf)):
+        raise ValueError(f"weight is {weight!r}; it must be positive")
+    return _recover(A, observed, weight, transform, tolerance, max_iterations, progress)
+
+
+def complete(
+    A: Any,
+    observed: Any = None,
+    transform: TransformLike | None = None,
+    *,
+    tolerance: float = 1e-7,
+    max_iterations: int = 500,
+    progress: Progress | None = None,
+    details: bool = False,
+) -> Any:
+    """The tensor of least nuclear norm that has A's own entries where `observed` is true.
+
+    Without `observed`, the entries that are NaN or masked are the missing ones. With `details`, the
+    result is a `Recovery` whose `low_rank` is that tensor. The rest is as for `robust_pca`.
+
+    >>> A = np.ones((8, 8, 2))
+    >>> A[3, 4, 1] = np.nan
+    >>> round(float(complete(A)[3, 4, 1]), 4)
+    1.0
+
+    Reference: Zhang and Aeron, "Exact tensor completion using t-SVD", 2017.
+    """
+    if isinstance(A, np.ma.MaskedArray):
+        observed = ~np.ma.getmaskarray(A) & (True if observed is None else observed)
+        A = A.data
+    if observed is None:
+        A = as_tensor("A", A)
+        observed = A == A
+    result = _recover(A, observed, math.inf, transform, tolerance, max_iterations, progress)
+    return result if details else result.low_rank
+
+
+def _recover(
+    A: Any,
+    observed: Any,
+    weight: float | None,
+    transform: TransformLike | None,
+    tolerance: float,
+    max_iterations: int,
+    progress: Progress | None,
+) -> Recovery:
+    if not 1e-12 <= tolerance < 1:
+        raise ValueError(f"tolerance is {tolerance}; it must be from 1e-12 to below 1")
+    if isinstance(A, MTensor):
+        A, transform = A.to_tensor(), A.transform if transform is None else transform
+    given = detach(as_tensor("A", A))
+    A = given if (view := host_view(given)) is None else view
+    xp, dtype = namespace(A), working_dtype(A)
+    A = cast(A, np.promote_types(dtype, np.float64))
+    if observed is not None:
+        observed = _mask(observed, A)
+        A = xp.where(observed, A, 0)
+    require_finite("A", A)
+    domain = domain_for(
+        "fft" if transform is None else transform, tuple(A.shape[2:]), working_dtype(A), A
+    )
+    gain = domain.require_unitary("the nuclear norm")
+    scale = 2.0 ** min(max(math.frexp(float(xp.abs(A).max()))[1], -1000), 1000)
+    solution = admm.solve(
+        fresh_copy(cast(A / scale, domain.dtype)),
+        1 / math.sqrt(gain * max(A.shape[:2])) if weight is None else float(weight),
+        observed,
+        domain,
+        tolerance,
+        require_count("max_iterations", max_iterations),
+        progress,
+    )
+    low_rank, sparse = scale * solution.low_rank, scale * solution.sparse
+    if observed is not None:
+        low_rank, sparse = (
+            xp.where(observed, A, low_rank) if weight == math.inf else low_rank,
+            sparse * observed,
+        )
+    dtype = np.promote_types(dtype, np.complex64) if domain.dtype.kind == "c" else dtype
+    parts = (
+        export(cast(x, dtype), is_torch(given) and view is not None) for x in (low_rank, sparse)
+    )
+    ranks = domain.over_all_faces(solution.ranks)
+    result = Recovery(
+        next(parts), next(parts), ranks, solution.converged, solution.iterations, solution.residual
+    )
+    if not result.converged:
+        error = NotConvergedError(
+            f"after {result.iterations} iterations the residual is {result.residual:.1e}, and "
+            f"has not converged to {tolerance:g}; allow more iterations, or a larger tolerance"
+        )
+        error.result = result
+        raise error
+    return result
+
+
+def _mask(observed: Any, A: Array) -> Array:
+    """As a row-major array beside A. A mask of A's first axes holds for the others too."""
+    mask = to_numpy(as_array("observed", observed))
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise ValueError("observed must hold only True and False, or 1 and 0")
+    full = mask.reshape(mask.shape + (1,) * (A.ndim - mask.ndim))
+    if (
+        mask.ndim < 2
+        or full.ndim > A.ndim
+        or any(n not in (1, m) for n, m in zip(full.shape, A.shape, strict=True))
+    ):
+        raise ValueError(f"observed has shape {mask.shape}, and A has shape {tuple(A.shape)}")
+    if not mask.any():
+        raise ValueError("no entry is observed; observed must be true where A is known")
+    full = np.broadcast_to(full, A.shape).astype(bool, order="C")
+    for axis, name in enumerate(("row", "column")):
+        is_seen = full.any(axis=(1 - axis, *range(2, A.ndim)))
+        if not is_seen.all():
+            raise ValueError(
+                f"{name} {is_seen.argmin()} has no observed entry, and would come out as zeros; "
+                "leave it out, or put that axis among the tubes"
+            )
+    return convert_like(full, A)
