@@ -139,6 +139,7 @@ CLEAN = """SubjectID,Age,site,a,b c
         "Cohort 3, wave 2\n\n" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         "\ufeff" + CLEAN.replace(",", "\t").replace("NA", "#N/A").replace("-", "−"),
+        CLEAN.replace("-3", "(3)").replace("31", "３１"),
         "# exported\n" + CLEAN.replace(",", " , ").replace("Age", "AGE"),
     ],
 )
@@ -166,6 +167,15 @@ def test_mistakes_are_named(content, message, tmp_path):
     (tmp_path / "t.csv").write_text(content)
     with pytest.raises(ValueError, match=message):
         load_table(tmp_path / "t.csv", "age")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ['0.5,"1,200"\n1,"3,000,000.5"', "0,5;1.200\n1;3.000.000,5", "0,5;1\xa0200\n1;3 000 000,5"],
+)
+def test_grouped_digits(rows, tmp_path):
+    (tmp_path / "t.csv").write_bytes((("y;x\n" if ";" in rows else "y,x\n") + rows).encode())
+    assert load_table(tmp_path / "t.csv", "y").X.x.tolist() == [1200, 3_000_000.5]
 
 
 def test_ids_codes_and_summaries_are_no_measurements(tmp_path):

@@ -1,11 +1,15 @@
 """A table's column as numbers or labels. Whatever is neither is named."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
 from tprod.arrays import Array
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-", "--")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 
 
 def place(column: pd.Series, is_bad: Array) -> str:
@@ -20,16 +24,24 @@ def try_numbers(column: pd.Series) -> tuple[Array, Array]:
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
     codes, cells = pd.factorize(column)
-    spelt = pd.Series([*cells, ""], dtype=object)
-    if column.attrs.get("decimal") == ",":
-        # A point could then only be grouping digits, and is no number unless pandas made it one.
-        swap = str.maketrans(",.", ".!")
-        spelt = spelt.map(lambda x: x.translate(swap) if isinstance(x, str) and x != "." else x)
-    text = spelt.astype(str).str.strip().str.replace("−", "-")
-    values = pd.to_numeric(
-        text.str.lower().replace({"true": "1", "false": "0"}), errors="coerce"
-    ).to_numpy(float, na_value=np.nan)
+    decimal = column.attrs.get("decimal", "")
+    text = pd.Series([_plainly(x, decimal) if isinstance(x, str) else str(x) for x in (*cells, "")])
+    plain = text.str.lower().replace({"true": "1", "false": "0"})
+    values = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
     return values[codes], (np.isnan(values) & ~text.str.lower().isin(_MISSING).to_numpy())[codes]
+
+
+def _plainly(cell: str, decimal: str) -> str:
+    """A number as Python spells it, from the ways in which spreadsheets show one."""
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if negative := re.fullmatch(r"\((\d.*)\)|(\d.*)-", cell):
+        cell = f"-{negative[1] or negative[2]}"
+    if grouped := _GROUPED.fullmatch(cell):
+        is_sure = grouped[1] in " '" or cell.count(grouped[1]) > 1 or grouped[2]
+        if is_sure or decimal not in ("", grouped[1]):
+            return cell.replace(grouped[1], "").replace(",", ".")
+    # Beside decimal commas, a point makes no number.
+    return cell.translate(str.maketrans(",.", ".!")) if decimal == "," and cell != "." else cell
 
 
 def labels(column: pd.Series) -> tuple[Array, Array]:

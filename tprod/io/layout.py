@@ -142,8 +142,10 @@ def _header_line(rows: list[list[str]], width: int, is_header: Recogniser) -> in
 
 
 def _decimal_mark(cells: list[str], separator: str) -> str:
-    """1,234 alone could be either number. It is left as text, unless semicolons tell."""
+    """Empty if the cells do not tell. 1,234 alone could be either number."""
     commas = [cell for cell in cells if "," in cell and _DECIMAL_COMMA.fullmatch(cell)]
-    if not commas or any(map(_DECIMAL_POINT.fullmatch, cells)):
+    if any(map(_DECIMAL_POINT.fullmatch, cells)):
         return "."
-    return "," if separator == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else "."
+    return (
+        "," if commas and (separator == ";" or not all(map(_THOUSANDS.fullmatch, commas))) else ""
+    )

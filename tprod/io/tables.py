@@ -114,7 +114,7 @@ class Table:
             return pd.read_csv(
                 io.BytesIO(self._content),
                 sep=r"\s+" if layout.separator == WHITESPACE else layout.separator,
-                decimal=layout.decimal,
+                decimal=layout.decimal or ".",
                 names=range(layout.width),
                 index_col=False,
                 skiprows=layout.first,
