@@ -5,10 +5,7 @@ Run as `python -m benchmarks.graphs`. It prints the tables of docs/graphs.md.
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +13,7 @@ import pandas as pd
 import torch
 
 import tprod
-from benchmarks.timing import describe_machine, interleave, print_table
+from benchmarks.timing import describe_machine, interleave, print_table, run_command
 from tprod.graphs.models import Design, GraphModel, published_recipe
 from tprod.graphs.sampling import NegativeSampler, edges_as_items
 from tprod.nn import Step
@@ -57,17 +54,6 @@ def link_steps(graph, windows, device="cpu"):
     }
 
 
-def command(*arguments):
-    """The seconds and the peak memory of a whole process."""
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "tprod", "graph", "link", *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{line} failed")
-    return [f"{time.perf_counter() - start:.1f} s", f"{usage.ru_maxrss / 2**20:.2f} GiB"]
-
-
 def write_generated(path, nodes):
     graph = tprod.datasets.block_model(nodes, 20, nodes // 50, degree=0.52, migrants=nodes // 100)[
         0
@@ -75,37 +61,38 @@ def write_generated(path, nodes):
     window, source, target = graph.edges[:3]
     columns = {"source": graph.ids[source], "target": graph.ids[target], "time": window}
     pd.DataFrame(columns).to_csv(path, index=False)
-    print(graph)
+    return f"{graph.nodes:,} nodes, {len(window):,} edges, 20 windows"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", nargs="*", type=int, default=[100_000, 1_000_000])
-    parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.write:
-        return write_generated(options.write, *options.nodes)
 
     print(describe_machine(), end="\n\n")
     rows, data = [], Path(os.environ["TPROD_DATA"])
     for preset in ("paper", "default"):
         file = data / "graphs/soc-sign-bitcoinotc.csv.gz"
         rows.append(
-            ["Bitcoin OTC", preset, *command(file, "--split", "95,20,20", "--preset", preset)]
+            [
+                "Bitcoin OTC",
+                preset,
+                *run_command("graph", "link", file, "--split", "95,20,20", "--preset", preset),
+            ]
         )
     with tempfile.TemporaryDirectory() as folder:
         for nodes in options.nodes:
-            # In a process of its own, since a child's peak memory starts from its parent's.
-            file, line = Path(folder, "edges.csv"), [sys.executable, "-m", "benchmarks.graphs"]
-            made = subprocess.check_output(
-                [*line, f"--nodes={nodes}", f"--write={file}"], text=True
-            )
-            rows += [[made.strip(), x, *command(file, "--preset", x)] for x in ("paper", "default")]
+            file = Path(folder, "edges.csv")
+            made = write_generated(file, nodes)
+            rows += [
+                [made, x, *run_command("graph", "link", file, "--preset", x)]
+                for x in ("paper", "default")
+            ]
     print_table(["Graph", "Preset", "From file to score", "Peak memory"], rows)
     times = interleave(link_steps(tprod.datasets.load_graph("bitcoin-otc", data), 95), 5)
     cells = [f"{1e3 * np.median(x):.2f} ms" for x in times.values()]
     ratio = np.median(times["textbook"] / times["tprod"])
-    return print_table([*times, "Speed-up"], [[*cells, f"{ratio:.0f}×"]])
+    print_table([*times, "Speed-up"], [[*cells, f"{ratio:.0f}×"]])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -42,6 +44,27 @@ def interleave(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, 
     while len(times) < rounds and time.perf_counter() - start < _ENOUGH_SECONDS:
         times.append([_burst(job) for job in jobs.values()])
     return dict(zip(jobs, np.array(times).T, strict=True))
+
+
+_MEASURED = """
+import sys, tprod.cli
+status = tprod.cli.main(sys.argv[1:])
+print(next(x.split()[1] for x in open("/proc/self/status") if x.startswith("VmHWM")))
+sys.exit(status)
+"""
+
+
+def run_command(*arguments: object) -> list[str]:
+    """The seconds and the peak resident memory of a whole tprod process, on Linux."""
+    start = time.perf_counter()
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _MEASURED, *map(str, arguments)], text=True
+    )
+    print(printed, file=sys.stderr)
+    return [
+        f"{time.perf_counter() - start:.1f} s",
+        f"{int(printed.split()[-1]) * 1024 / 1e9:.2f} GB",
+    ]
 
 
 def describe_machine() -> str:

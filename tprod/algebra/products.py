@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.blocked import blocked_product
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand, operands
 from tprod.algebra.shapes import require_chained, tube_lengths
@@ -21,6 +22,7 @@ from tprod.arrays import (
     same_library,
     working_dtype,
 )
+from tprod.arrays.lazy import is_dask
 from tprod.transforms import TransformLike, domain_for
 from tprod.transforms.product import multiply_tensors
 
@@ -37,6 +39,8 @@ def matmul(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
     Reference: Kernfeld, Kilmer and Aeron, "Tensor–tensor products with invertible linear
     transforms", 2015.
     """
+    if is_dask(A) or is_dask(B):
+        return blocked_product(A, B, "fft" if transform is None else transform)
     left, right = operands(A, B, transform)
     if left.is_transformed:
         return left.value @ right.value

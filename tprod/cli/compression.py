@@ -17,6 +17,7 @@ File = Annotated[Path, typer.Argument(metavar="FILE", help="A file that tprod co
 
 
 def compress(
+    context: typer.Context,
     source: options.Input,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The file to write, as in cube.tprod.")
@@ -31,14 +32,20 @@ def compress(
     key: options.Key = None,
     plot: options.Plot = None,
     device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Store your data in a small file, within an error."""
     from tprod import io
+    from tprod.arrays import lazy
 
     options.check_files([source], [output], plot)
+    context.with_resource(lazy.scheduling(scheduler, shows_progress=False))
+    on_disk_from = options.on_disk_from(scheduler, can_stream=plot is None)
     with progress(f"Reading {source}"):
-        loaded = io.read(source, key)
+        loaded = io.read(source, key, on_disk_from=on_disk_from)
+    if scheduler is not None and not isinstance(loaded.array, io.StoredArray):
+        loaded.array = lazy.import_dask().array.asarray(loaded.array)
     print_notes(loaded.notes)
     if plot is not None and loaded.array.ndim < 2:
         raise ValueError(f"{source} has fewer than two axes, so there is no picture to --plot")
@@ -64,7 +71,7 @@ def compress(
             rebuilt = {label: tprod.decompress(output).transpose(order)}
             names = [loaded.axes[axis] for axis in order]
             figure = plots.reconstruction_figure(
-                loaded.array.transpose(order), rebuilt, names, printable(source.name)
+                loaded.array[...].transpose(order), rebuilt, names, printable(source.name)
             )
             plots.save_figure(figure, plot)
     _report(output, described, as_json, seconds)

@@ -1,22 +1,33 @@
 """Options that several commands share."""
 
 import contextlib
+import importlib.util
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+_LARGE_BYTES = 2**29
+
 Input = Annotated[
     Path,
     typer.Argument(
         metavar="INPUT",
-        help="An image, folder or archive of images, video, .npy, .npz, .mat, HDF5, ENVI or NIfTI.",
+        help="An image, folder or archive of images, video, "
+        ".npy, .npz, .mat, HDF5, Zarr, ENVI or NIfTI.",
     ),
 ]
 Key = Annotated[str | None, typer.Option(help="The array to read, where INPUT holds several.")]
 Axes = Annotated[
     str | None, typer.Option(help="The input's axes to use as rows,columns,tubes, as in 1,2,0.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Work on this Dask cluster, whose workers must see INPUT."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Plot = Annotated[
@@ -43,6 +54,13 @@ Checkpoint = Annotated[
 
 def plot_of(what: str) -> Any:
     return typer.Option(metavar="FILE", help=f"Draw {what}.")
+
+
+def on_disk_from(scheduler: str | None, can_stream: bool) -> float:
+    """From how many bytes an input stays on disk."""
+    if scheduler is not None:
+        return 0
+    return _LARGE_BYTES if can_stream and importlib.util.find_spec("dask") else math.inf
 
 
 def transform_from(text: str) -> str | tuple[str, ...]:

@@ -12,6 +12,7 @@ from tprod.cli.output import by, print_json, print_notes, print_table, printable
 
 
 def run(
+    context: typer.Context,
     source: options.Input,
     rank: Annotated[int | None, typer.Option(help="The number of singular tubes to keep.")] = None,
     error: Annotated[
@@ -34,6 +35,7 @@ def run(
     plot: options.Plot = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Compute the truncated t-SVD of your data."""
@@ -42,19 +44,29 @@ def run(
     if not randomized and (oversampling, power_iterations) != (10, "2"):
         raise ValueError("--oversampling and --power-iterations need --randomized")
     from tprod import io
-    from tprod.arrays import require_finite, round_to, to_numpy
+    from tprod.arrays import lazy, require_finite, round_to, to_numpy
     from tprod.arrays.devices import to_device
     from tprod.io.writing import NAMED_SUFFIXES
 
     options.check_outputs([source], [output], plot)
     if output is not None:
         io.check_writable(output)
+    if scheduler is not None and device != "cpu":
+        raise ValueError("a cluster works on its CPUs; leave out --device or --scheduler")
+    context.with_resource(lazy.scheduling(scheduler, shows_progress=True))
+    is_sketch_fixed = not randomized or (error is None and power_iterations != "auto")
+    can_stream = device == "cpu" and is_sketch_fixed and "banded" not in transform.lower()
     with progress(f"Reading {source}"):
-        loaded = io.read(source, key)
+        loaded = io.read(source, key, on_disk_from=options.on_disk_from(scheduler, can_stream))
     print_notes(loaded.notes)
-    require_finite(str(source), loaded.array)
-    order = options.tensor_order(loaded, axes)
-    tensor = to_device(loaded.array.transpose(order), device)
+    order, array = options.tensor_order(loaded, axes), loaded.array
+    if isinstance(array, io.StoredArray):
+        tensor = array.to_dask(max(order[:2], key=array.shape.__getitem__)).transpose(order)
+    else:
+        require_finite(str(source), array)
+        tensor = to_device(array.transpose(order), device)
+    if scheduler is not None:
+        tensor = lazy.checked("INPUT", tensor)
 
     decompose: Any = tprod.randomized_svd if randomized else tprod.svd
     iterations = options.number_or_word(power_iterations)
@@ -76,9 +88,10 @@ def run(
         if output is not None and wants_factors:
             io.write_named(output, {**fit.to_arrays(), "transform": transform, "axes": order})
         elif output is not None:
-            values = to_numpy(fit.to_tensor()).transpose([order.index(i) for i in sorted(order)])
+            values = fit.to_tensor() if lazy.is_dask(tensor) else to_numpy(fit.to_tensor())
+            values = values.transpose([order.index(i) for i in sorted(order)])
             if output.suffix.lower() != ".npy":
-                values = round_to(values, loaded.array.dtype)
+                values = round_to(to_numpy(values), array.dtype)
             io.write(output, io.Loaded(values, loaded.axes, metadata=loaded.metadata))
         if plot is not None:
             from tprod import plots

@@ -17,6 +17,7 @@ _MOST_MATRIX_WEIGHTS = 2**28
 
 
 def train(
+    context: typer.Context,
     images: Annotated[
         str,
         typer.Argument(
@@ -61,6 +62,7 @@ def train(
     from tprod.arrays.devices import torch_device
     from tprod.datasets.labelled import known_name
     from tprod.io.sheets import write_csv
+    from tprod.nn import processes
 
     name = known_name(images)
     source = data if name else Path(images)
@@ -70,10 +72,11 @@ def train(
         **{"epochs": epochs, "depth": depth, "block": block, "head": head, "seed": seed},
         **{"transform": transform, "learning_rate": learning_rate, "batch_size": batch_size},
     }
-    torch_device(device)
+    device = str(torch_device(context.with_resource(processes.joined(device))))
+    is_first = processes.rank_and_count()[0] == 0
     with progress(f"Reading {images}"):
         found = _load(images, name, data, size, seed)
-    print_notes(found.notes)
+    print_notes(found.notes * is_first)
     recipe = tprod.nn.image_recipe(name, preset, len(found.train_images))
     recipe = dataclasses.replace(recipe, **{k: x for k, x in chosen.items() if x is not None})
 
@@ -90,8 +93,10 @@ def train(
                 dataclasses.replace(recipe, matrix=kind == "matrix"),
                 device=device,
                 checkpoint=checkpoint if kind == "tensor" else second,
-                progress=advance,
+                progress=advance if is_first else None,
             )
+        if not is_first:
+            continue
         predicted, histories[kind] = model.predict(found.test_images), model.history
         results[kind] = {
             "parameters": sum(parameter.numel() for parameter in model.parameters()),
@@ -108,6 +113,8 @@ def train(
             write_csv(
                 predictions, {"predicted": predicted, "label": found.test_labels, "name": names}
             )
+    if not is_first:
+        return
     if plot is not None:
         tprod.plots.save_figure(tprod.plots.learning_figure(histories), plot)
     _report(images, found, dataclasses.asdict(recipe), results, as_json)

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from tprod.arrays import Array
 from tprod.compression.layout import MOST_TUBE_ENTRIES, Layout, shrink
 from tprod.compression.quantiser import BIT_PRICE, Quantiser
+from tprod.compression.tiles import Tiles
 from tprod.faces.threads import for_each
 
 _SAMPLE_ENTRIES = 2**19
@@ -16,7 +16,7 @@ _SHORT = 4
 
 
 def choose_layout(
-    planar: Array,
+    planar: Tiles,
     exponent: int,
     error_per_entry: float,
     transform: str | None,
@@ -24,22 +24,22 @@ def choose_layout(
 ) -> Layout:
     """`error_per_entry` is the allowed mean squared error, in units of (2 ** exponent)²."""
     shape = planar.shape
-    axes = sorted((i for i in range(planar.ndim) if i != tube_axis), key=lambda i: -shape[i])
+    axes = sorted((i for i in range(len(shape)) if i != tube_axis), key=lambda i: -shape[i])
     axes = axes[:2] + [axis for axis in axes[2:3] if shape[axis] > _SHORT]
-    names = [transform] if transform else ["hosvd", "dct"] if planar.ndim > 2 else ["dct"]
+    names = [transform] if transform else ["hosvd", "dct"] if len(shape) > 2 else ["dct"]
     layouts = [
         Layout.for_shape(shape, min(pair), max(pair), name)
         for name in names
         for pair in itertools.combinations(axes, 2)
     ]
 
-    lengths = shrink(shape, range(planar.ndim), _SAMPLE_ENTRIES)
+    lengths = shrink(shape, range(len(shape)), _SAMPLE_ENTRIES)
     middle = tuple(slice((n - k) // 2, (n + k) // 2) for n, k in zip(shape, lengths, strict=True))
     trials = [x for x in layouts if math.prod(lengths[i] for i in x.tube_axes) <= MOST_TUBE_ENTRIES]
-    if len(trials) < 2 or not error_per_entry or not planar[middle].any():
+    if len(trials) < 2 or not error_per_entry or not (centre := planar[middle]).any():
         return (trials or layouts)[0]
 
-    sample = np.ldexp(planar[middle], -exponent, dtype=np.float64)
+    sample = np.ldexp(centre, -exponent, dtype=np.float64)
     quantisers = for_each(lambda layout: Quantiser(sample, layout), trials)
     step = quantisers[0].step_for(error_per_entry * sample.size)
 

@@ -5,19 +5,21 @@ import numbers
 import operator
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array, as_array, require_finite, to_numpy
+from tprod.arrays import Array, as_array, lazy, require_finite, to_numpy
 from tprod.arrays.devices import to_device
 from tprod.compression import header, lossless
 from tprod.compression.choosing import choose_layout
 from tprod.compression.decoding import restore
-from tprod.compression.layout import TRANSFORMS, Layout, as_planar
+from tprod.compression.layout import TRANSFORMS, Layout
 from tprod.compression.quantised import QuantisedTile
 from tprod.compression.quantiser import Quantiser
+from tprod.compression.tiles import Tiles
 from tprod.faces.threads import for_each, split
 from tprod.io import Loaded, container
 from tprod.io.atomic import check_destination
@@ -49,44 +51,47 @@ def compress(
     and is the only one that takes NaN or infinity.
 
     Args:
-        data: An array of any shape, or what `tprod.io.read` returned, whose axis names and
-            headers are then kept.
+        data: An array of any shape, which may be Dask's, or what `tprod.io.read` returned, whose
+            axis names and headers are then kept.
         transform: "hosvd", "dct", "haar" or "identity". By default the better of the first two.
         tube_axis: An axis that the transform must run along. By default the best is found.
         progress: Called with the number of tiles that are done, and their total.
         device: Where the faces' SVDs run. Quantising and packing are the host's work.
     """
-    loaded = data if isinstance(data, Loaded) else Loaded(to_numpy(as_array("data", data)))
+    loaded = (
+        data
+        if isinstance(data, Loaded)
+        else Loaded(data if lazy.is_dask(data) else to_numpy(as_array("data", data)))
+    )
     array = loaded.array
     _check(array, error, transform, tube_axis)
     check_destination(Path(path))
     to_device(np.zeros(1), device)  # An absent one is named before any work.
-    planar = as_planar(array)
-    is_lossy = error >= _LEAST_LOSSY_ERROR
-    exponent = _exponent(array, planar) if is_lossy else 0
+    tiles, is_lossy = Tiles(array), error >= _LEAST_LOSSY_ERROR
+    plain = Layout.for_shape(tiles.shape, 0, 1, "dct")
+    exponent = _exponent(tiles, plain) if is_lossy else 0
 
     def energies_of(layout: Layout) -> Array:
         if not is_lossy:  # No norm is needed, so NaN can be stored too.
-            return np.zeros(layout.count_tiles(planar.shape))
-        return np.array(
-            [_squared_distance(planar[x], exponent) for x in layout.regions(planar.shape)]
-        )
+            return np.zeros(layout.count_tiles(tiles.shape))
+        return np.array(list(tiles.map(partial(_squared_distance, exponent=exponent), layout)))
 
-    energy = energies_of(Layout.for_shape(planar.shape, 0, 1, "dct")).sum()
+    energies = energies_of(plain)
+    energy = energies.sum()
     allowed = _SAFETY * error**2 * energy
     tube_axis = None if tube_axis is None else tube_axis % array.ndim
-    layout = choose_layout(planar, exponent, allowed / planar.size, transform, tube_axis)
-    regions = list(layout.regions(planar.shape))
-    energies = energies_of(layout) if len(regions) > 1 else np.array([energy])
-    sizes = np.array([planar[region].size for region in regions])
+    layout = choose_layout(tiles, exponent, allowed / math.prod(tiles.shape), transform, tube_axis)
+    energies = energies if layout.tile == plain.tile else energies_of(layout)
+    sizes = [math.prod(x.stop - x.start for x in region) for region in layout.regions(tiles.shape)]
+    encode = partial(_encode_tile, layout=layout, exponent=exponent, device=device)
+    blocks = tiles.map(encode, layout, _shares(allowed, energies, np.array(sizes)))
 
     spent = 0.0
     with container.writing(Path(path), header.KIND, header.VERSION) as writer:
-        for index, region in enumerate(regions):
+        for index in range(len(sizes)):
             if progress is not None:
-                progress(index, len(regions))
-            share = _first_share(max(0, allowed - spent), energies[index:], sizes[index:])
-            block, used = _encode_tile(planar[region], layout, exponent, share, device)
+                progress(index, len(sizes))
+            block, used = next(blocks)
             writer.add(block)
             spent += used
         is_named = loaded.axes != Loaded(array).axes
@@ -125,12 +130,16 @@ def _check(array: Array, error: Any, transform: Any, tube_axis: int | None) -> N
         )
 
 
-def _exponent(array: Array, planar: Array) -> int:
+def _exponent(tiles: Tiles, layout: Layout) -> int:
     """The power of two that brings the largest entry near 1."""
-    extremes = float(planar.min()), float(planar.max())
-    if not all(map(math.isfinite, extremes)):
-        require_finite("data", array)
-    return math.frexp(max(map(abs, extremes)))[1]
+    extremes = np.array(
+        list(tiles.map(lambda tile: (float(tile.min()), float(tile.max())), layout))
+    )
+    if not np.isfinite(extremes).all():
+        if isinstance(tiles.array, np.ndarray):
+            require_finite("data", tiles.array)
+        raise ValueError("data holds NaN or infinity; replace them, or store it with error 0")
+    return math.frexp(np.abs(extremes).max())[1]
 
 
 def _squared_distance(tile: Array, exponent: int, rebuilt: Array | None = None) -> float:
@@ -149,16 +158,17 @@ def _squared_distance(tile: Array, exponent: int, rebuilt: Array | None = None) 
     return sum(for_each(measure, split(len(tile), 2**16 // tile[0].size)))
 
 
-def _first_share(allowed: float, energies: Array, sizes: Array) -> float:
-    """The first tile's squared error, if all get the same per entry but none more than it has."""
+def _shares(allowed: float, energies: Array, sizes: Array) -> list[float]:
+    """Each tile's squared error, if all get the same per entry but none more than it has."""
     order = np.argsort(energies / sizes)
     dropped = np.cumsum(energies[order]) - energies[order]
     levels = (allowed - dropped) / np.cumsum(sizes[order][::-1])[::-1]
-    return float(min(allowed, levels.max() * sizes[0]))
+    # A tile that is dropped whole must not miss its share by rounding.
+    return np.minimum(levels.max() * sizes, (1 + 1e-9) * energies).tolist()
 
 
 def _encode_tile(
-    tile: Array, layout: Layout, exponent: int, allowed: float, device: str
+    tile: Array, allowed: float, *, layout: Layout, exponent: int, device: str
 ) -> tuple[bytes, float]:
     """The smaller of the lossy and the exact block, and its squared error."""
     found = _search_step(tile, layout, exponent, allowed, device) if allowed > 0 else None

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import operand
-from tprod.arrays import Array, convert_like, namespace, require_count, tracks_gradients
+from tprod.arrays import Array, convert_like, lazy, namespace, require_count, tracks_gradients
 from tprod.decompositions.result import TSVD, lazily
+from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, least_error, within_rounding
 from tprod.faces.spectra import Ragged, Spectra
 from tprod.transforms import Domain, TransformLike
@@ -41,24 +42,11 @@ def multirank_svd(
     Reference: Kilmer, Horesh, Avron and Newman, "Tensor-tensor algebra for optimal representation
     and compression of multiway data", 2021.
     """
+    if lazy.is_dask(A):
+        return _of_dask(lazy.checked("A", A), transform, error, energy, triplets)
     given = operand(A, transform, may_derive=True)
     domain = given.domain
-    if [error, energy, triplets].count(None) != 2:
-        raise ValueError("give exactly one of error, energy and triplets")
-    if triplets is not None:
-        most = min(given.shape[:2]) * math.prod(domain.tubes)
-        if require_count("triplets", triplets) > most:
-            raise ValueError(f"triplets is {triplets}, but A has only {most}")
-        domain.require_unitary("ranking triplets over all faces")
-        target = math.inf
-    elif energy is not None:
-        if not (isinstance(energy, numbers.Real) and 0 < float(energy) <= 1):
-            raise ValueError(f"energy is {energy!r}; it must be above 0 and at most 1, as in 0.99")
-        domain.require_unitary("a target energy")
-        target = max(math.sqrt(1 - energy), least_error(domain))
-    else:
-        target = check_error(error, None, given)
-
+    target = _target_error(given.shape, domain, error, energy, triplets)
     with NamingNonFinite({"A": given.tensor}), np.errstate(all="ignore"):
         spectra = Spectra(given.transformed().faces, domain.real_faces)
         while True:
@@ -71,6 +59,37 @@ def multirank_svd(
             # The error is measured afresh, so rough values cannot make it miss the target.
             if fit.relative_error <= target or not spectra.sharpen(0):
                 return fit.tie_to(given, projects_rows=given.shape[0] >= given.shape[1])
+
+
+def _of_dask(
+    A: Array, transform: TransformLike | None, error: Any, energy: Any, triplets: Any
+) -> TSVD:
+    if lazy.is_small(A):
+        return methods.whole(
+            multirank_svd, A, transform=transform, error=error, energy=energy, triplets=triplets
+        )
+    domain = methods.domain_of(A, transform)
+    target = within_rounding(_target_error(A.shape, domain, error, energy, triplets), domain)
+    return methods.exact(A, domain, None, lambda x: _pooled_ranks(x, domain, target, triplets))
+
+
+def _target_error(
+    shape: tuple[int, ...], domain: Domain, error: Any, energy: Any, triplets: Any
+) -> float:
+    if [error, energy, triplets].count(None) != 2:
+        raise ValueError("give exactly one of error, energy and triplets")
+    if triplets is not None:
+        most = min(shape[:2]) * math.prod(domain.tubes)
+        if require_count("triplets", triplets) > most:
+            raise ValueError(f"triplets is {triplets}, but A has only {most}")
+        domain.require_unitary("ranking triplets over all faces")
+        return math.inf
+    if energy is not None:
+        if not (isinstance(energy, numbers.Real) and 0 < float(energy) <= 1):
+            raise ValueError(f"energy is {energy!r}; it must be above 0 and at most 1, as in 0.99")
+        domain.require_unitary("a target energy")
+        return max(math.sqrt(1 - energy), least_error(domain))
+    return check_error(error, None, domain)
 
 
 def _pooled_ranks(

@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from tprod.algebra.operands import Operand, operand
-from tprod.arrays import Array, Constant, require_count, to_numpy
+from tprod.arrays import Array, Constant, lazy, require_count, to_numpy
 from tprod.decompositions.result import TSVD
+from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
 from tprod.faces.primitives import Parts
 from tprod.faces.sketch import GapRule, sketched_svd
@@ -58,7 +59,19 @@ def randomized_svd(
     Reference: Zhang, Saibaba, Kilmer and Aeron, "A randomized tensor singular value decomposition
     based on the t-product", 2018.
     """
-    given = operand(A, transform, may_derive=True)
+    if not lazy.is_dask(A):
+        given = operand(A, transform, may_derive=True)
+    elif lazy.is_small(A := lazy.checked("A", A)):
+        sketching = {
+            "oversampling": oversampling,
+            "power_iterations": power_iterations,
+            "excess": excess,
+        }
+        return methods.whole(
+            randomized_svd, A, rank=rank, transform=transform, error=error, seed=seed, **sketching
+        )
+    else:
+        given = Operand("A", A, methods.domain_of(A, transform))
     oversampling = require_count("oversampling", oversampling, least=0)
     rule = None
     if isinstance(power_iterations, str) and power_iterations == "auto":
@@ -71,10 +84,22 @@ def randomized_svd(
     counts = counts_per_face(power_iterations, given.domain)
     if not (seed is None or isinstance(seed, np.random.Generator)):
         seed = require_count("seed", seed, least=0)
+    if lazy.is_dask(given.value):
+        if rule is not None or rank is None or error is not None:
+            raise ValueError(
+                "each trial would be a further pass over a large Dask array; give a rank and a "
+                "number of power iterations, or use svd with an error"
+            )
+        width = check_rank(rank, given.shape) + oversampling
+        if width >= min(given.shape[:2]):
+            return methods.exact(A, given.domain, rank)
+        return methods.randomized(
+            A, given.domain, rank, gaussian_matrix(A.shape[1], width, seed), counts
+        )
     decompose = functools.partial(_decompose, given, oversampling, counts, rule, seed)
 
     if error is not None:
-        error, parts, trial = check_error(error, rank, given), None, _FIRST_TRIAL_RANK
+        error, parts, trial = check_error(error, rank, given.domain), None, _FIRST_TRIAL_RANK
         while parts is None:
             parts = cut_to_error(given, decompose(min(trial, *given.shape[:2])), error)
             trial *= 2

@@ -114,6 +114,10 @@ class TSVD:
             count += int(used.sum()) * (transform.length or 0)
         return count * (2 if self._is_promoted else 1)
 
+    def left_faces(self) -> Array:
+        """U in the transform domain, as (faces, m, rank) with one face of each conjugate pair."""
+        return self._export(self._left)
+
     def face_factors(self) -> list[tuple[Array, Array, Array]]:
         """U (m, ρ), σ (ρ,) and V (p, ρ) of every transformed face, each at its own rank ρ."""
         pairing, factors = self.domain.pairing, []

@@ -22,16 +22,16 @@ def check_rank(rank: Any, shape: tuple[int, ...]) -> int:
     return rank
 
 
-def check_error(error: Any, rank: Any, given: Operand) -> float:
+def check_error(error: Any, rank: Any, domain: Domain) -> float:
     if rank is not None:
         raise ValueError("rank and error are both given; choose one")
     if not (isinstance(error, numbers.Real) and 0 < float(error) < 1):
         raise ValueError(f"error is {error!r}; it must be between 0 and 1, as in 0.05 for 5%")
-    given.domain.require_unitary("a target error")
-    least = least_error(given.domain)
+    domain.require_unitary("a target error")
+    least = least_error(domain)
     if float(error) < least:
         raise ValueError(
-            f"error is {error!r}, which rounding in {given.domain.dtype} can exceed; "
+            f"error is {error!r}, which rounding in {domain.dtype} can exceed; "
             f"ask for at least {least:.1e}, or use a higher precision"
         )
     return float(error)

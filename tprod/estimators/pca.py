@@ -10,7 +10,15 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tprod.algebra.mtensor import MTensor
-from tprod.arrays import Array, convert_like, namespace, require_count, to_numpy, working_dtype
+from tprod.arrays import (
+    Array,
+    convert_like,
+    lazy,
+    namespace,
+    require_count,
+    to_numpy,
+    working_dtype,
+)
 from tprod.arrays.devices import to_device
 from tprod.decompositions.exact import svd
 from tprod.decompositions.multirank import multirank_svd
@@ -67,6 +75,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     )
 
     _is_table: bool
+    _summary: Array
 
     def __init__(
         self,
@@ -96,8 +105,19 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit(X)
+        if lazy.is_dask(X):
+            self._fit_in_passes(X)
+        else:
+            self._fit(X)
         return self
+
+    def _fit_in_passes(self, X: Array) -> None:
+        self._forget("_basis")
+        first = as_samples(self, X[:1].compute(), reset=True)
+        X = X.reshape(len(X), *first.shape[1:]).astype(working_dtype(first))
+        self.mean_ = lazy.compute(X.mean(axis=0, dtype=np.float64))[0].astype(X.dtype)
+        self.n_samples_seen_, self._rest, self._summary = len(X), 0.0, None
+        self._decompose((X - self.mean_).swapaxes(0, 1), self.tube_transform)
 
     def _fit(self, X: Any) -> MTensor:
         self._forget("_basis")
@@ -105,7 +125,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             as_samples(self, X, reset=True), self.tube_transform
         )
         self.n_samples_seen_, self._rest = slices.shape[1], 0.0
-        self._summary: Array = None
+        self._summary = None
         self._decompose(slices)
         return slices
 
@@ -147,11 +167,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         if any(isinstance(name, str) and name.lower() == "hosvd" for name in names):
             transform = MTensor((X - X.mean(axis=0)).swapaxes(0, 1), transform).transform
         slices = MTensor(to_device(X, self.device).swapaxes(0, 1), transform)
-        if slices.domain.dtype.kind == "c":
-            raise ValueError(
-                "tube_transform would give complex features; "
-                "use a real M, or one whose rows are conjugate pairs"
-            )
+        _require_real(slices.domain)
 
         def centre(faces: Array) -> Array:
             xp = namespace(faces)
@@ -167,22 +183,20 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         means = np.concatenate(for_each(centre, [slices.faces[part] for part in parts]))
         return slices, MTensor.from_faces(means, slices.domain).to_tensor()[:, 0]
 
-    def _decompose(self, slices: MTensor) -> None:
-        fit = self._solve(slices)
-        self.tube_transform_ = fit.transform
-        self._basis = np.ascontiguousarray(to_numpy(fit.factors[0].faces).mT)
-        values = to_numpy(fit.singular_values)
-        self._values = values.reshape(fit.rank, -1).T[slices.domain.pairing.stored]
-        self._ranks = (
-            fit.multirank.ravel()[slices.domain.pairing.stored] if self._is_pooled else None
-        )
-        self._size = math.hypot(fit.norm, self._rest) if slices.domain.gain else 0.0
+    def _decompose(self, slices: Any, transform: TransformLike | None = None) -> None:
+        fit = self._solve(slices, transform)
+        _require_real(fit.domain)
+        stored, self.tube_transform_ = fit.domain.pairing.stored, fit.transform
+        self._values = to_numpy(fit.singular_values).reshape(fit.rank, -1).T[stored]
+        self._ranks = fit.multirank.ravel()[stored] if self._is_pooled else None
+        self._size = math.hypot(fit.norm, self._rest) if fit.domain.gain else 0.0
+        self._basis = np.ascontiguousarray(to_numpy(fit.left_faces()).mT)
 
     @property
     def _is_pooled(self) -> bool:
         return self.energy is not None or self.ranking == "faces"
 
-    def _solve(self, slices: MTensor) -> TSVD:
+    def _solve(self, slices: Any, transform: TransformLike | None) -> TSVD:
         if self.solver not in ("exact", "randomized") or self.ranking not in ("tubes", "faces"):
             raise ValueError(
                 f"solver is {self.solver!r} and ranking is {self.ranking!r}; "
@@ -191,7 +205,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         if self._is_pooled and (self.solver != "exact" or not self.flatten):
             raise ValueError("energy and ranking='faces' need solver='exact' and flatten=True")
         if self.energy is not None:
-            return multirank_svd(slices, energy=self.energy)
+            return multirank_svd(slices, transform, energy=self.energy)
         most = min(slices.shape[:2]) * (math.prod(slices.shape[2:]) if self._is_pooled else 1)
         count = (
             most if self.n_components is None else require_count("n_components", self.n_components)
@@ -202,9 +216,9 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
                 f"{self.sample_shape_} give at most {most}"
             )
         if self._is_pooled:
-            return multirank_svd(slices, triplets=count)
+            return multirank_svd(slices, transform, triplets=count)
         if self.solver == "exact":
-            return svd(slices, count)
+            return svd(slices, count, transform)
         seed = self.random_state
         if not isinstance(seed, int | np.integer | np.random.Generator):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
@@ -212,10 +226,12 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             "oversampling": self.oversampling,
             "power_iterations": self.power_iterations,
         }
-        return randomized_svd(slices, count, seed=seed, **options)
+        return randomized_svd(slices, count, transform, seed=seed, **options)
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
+        if lazy.is_dask(X):
+            return lazy.map_samples(self.transform, X)
         X = as_samples(self, X, reset=False)
         project = self._projection(working_dtype(X), self.device)
         coefficients = np.concatenate(
@@ -225,6 +241,8 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """`fit` and `transform`, which here share one transform of X."""
+        if lazy.is_dask(X):
+            return self.fit(X).transform(X)
         slices = self._fit(X)
         faces = multiply_faces(slices.faces.mT, convert_like(self._basis.conj().mT, slices.faces))
         coefficients = self._features(slices.domain, self._pooled(), faces)
@@ -321,3 +339,11 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _require_real(domain: Domain) -> None:
+    if domain.dtype.kind == "c":
+        raise ValueError(
+            "tube_transform would give complex features; "
+            "use a real M, or one whose rows are conjugate pairs"
+        )

@@ -12,9 +12,13 @@ import numpy as np
 from tprod.arrays import Array, Constant, conj
 
 
+def sign_weights(rows: slice) -> Array:
+    return 1 + np.sin(np.arange(rows.start + 1.0, rows.stop + 1) ** 2)
+
+
 @functools.lru_cache(maxsize=32)
 def _weights(length: int) -> Constant:
-    return Constant(1 + np.sin(np.arange(1.0, length + 1)[None] ** 2))
+    return Constant(sign_weights(slice(0, length))[None])
 
 
 def conventional_phases(vectors: Array) -> Array:

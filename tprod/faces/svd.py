@@ -121,11 +121,11 @@ def _remainder(scaled: Scaled, left: Array, values: Array, right_h: Array) -> Ar
         return xp.zeros_like(values[:, 0])
     energy = scaled.energy - xp.vecdot(values, values)
     trusted = energy >= scaled.energy * float(precision(stack).eps) ** 0.25
-    (energy,) = redo_rejected(trusted, (energy,), _residual_energy, stack, left, values, right_h)
+    (energy,) = redo_rejected(trusted, (energy,), residual_energy, stack, left, values, right_h)
     return xp.sqrt(energy)
 
 
-def _residual_energy(stack: Array, left: Array, values: Array, right_h: Array) -> Parts:
+def residual_energy(stack: Array, left: Array, values: Array, right_h: Array) -> Parts:
     if stack.shape[1] < stack.shape[2]:
         stack, left, right_h = stack.mT, right_h.mT, left.mT
     weighted = values[..., None] * right_h

@@ -4,11 +4,13 @@ from tprod.io.atomic import replacing
 from tprod.io.loaded import MOST_ENTRIES, Loaded
 from tprod.io.masks import observed_entries
 from tprod.io.reading import read
+from tprod.io.stored import StoredArray
 from tprod.io.writing import check_writable, write, write_named
 
 __all__ = [
     "MOST_ENTRIES",
     "Loaded",
+    "StoredArray",
     "check_writable",
     "observed_entries",
     "read",

@@ -1,7 +1,8 @@
 """Readers of NumPy, MATLAB and HDF5 files."""
 
+import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,25 @@ import numpy as np
 
 from tprod.arrays import Array
 from tprod.io.loaded import Loaded, Shape, check_size, choose, is_numeric
+from tprod.io.stored import stored
+
+Stays = Callable[[Shape, np.dtype], bool]
+"""Whether an array of this shape and dtype is left on disk."""
 
 _MATLAB_DTYPES = {"double": "float64", "single": "float32", "logical": "bool"} | {
     name: name for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")
 }
 
 
-def read_npy(path: Path) -> Loaded:
+def read_npy(path: Path, stays: Stays) -> Loaded:
     with path.open("rb") as file:
         shape, dtype = npy_header(file)
         if not is_numeric(dtype):
             raise ValueError(f"it holds {dtype} values, not numbers")
+        if stays(shape, dtype):
+            if path.stat().st_size - file.tell() < math.prod(shape) * dtype.itemsize:
+                raise ValueError("it ends before its array does")
+            return Loaded(stored(path, None, shape, dtype))
         check_size(shape)
         file.seek(0)
         return Loaded(np.lib.format.read_array(file, allow_pickle=False))
@@ -35,6 +44,7 @@ def read_npz(path: Path, key: str | None) -> Loaded:
                 if is_numeric(dtype):
                     shapes[name.removesuffix(".npy")] = shape
         key, notes = choose(shapes, key)
+        check_size(shapes[key])
         with archive.open(f"{key}.npy") as file:
             return Loaded(np.lib.format.read_array(file, allow_pickle=False), notes=notes)
 
@@ -52,7 +62,7 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     import scipy.io
 
     if h5py.is_hdf5(path):
-        return read_hdf5(path, key)
+        return read_hdf5(path, key, lambda shape, dtype: False)
     variables = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(path)}
     shapes = {
         name: shape for name, (shape, kind) in variables.items() if kind not in ("char", "struct")
@@ -65,6 +75,7 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     key, notes = choose(shapes | {name: array.shape for name, array in fields.items()}, key, cells)
     if key in fields:
         return Loaded(fields[key], notes=notes)
+    check_size(shapes[key])
     kind = variables[key][1]
     if kind not in (*_MATLAB_DTYPES, "sparse"):
         raise ValueError(f"{key} is a MATLAB {kind}; save it as a numeric array")
@@ -85,7 +96,7 @@ def _struct_fields(name: str, value: Any) -> Iterator[tuple[str, Array]]:
             yield from _struct_fields(f"{name}/{field}", value[field].item())
 
 
-def read_hdf5(path: Path, key: str | None) -> Loaded:
+def read_hdf5(path: Path, key: str | None, stays: Stays) -> Loaded:
     import h5py
 
     shapes, others = {}, []
@@ -110,7 +121,11 @@ def read_hdf5(path: Path, key: str | None) -> Loaded:
         dataset = file[key]
         if dataset.external or dataset.is_virtual:
             raise ValueError(f"{key} only points at other files; save a copy that holds the data")
-        array, kind = np.asarray(dataset), _matlab_class(dataset)
+        kind = _matlab_class(dataset)
+        if kind is None and is_numeric(dataset.dtype) and stays(dataset.shape, dataset.dtype):
+            return Loaded(stored(path, key, dataset.shape, dataset.dtype), notes=notes)
+        check_size(dataset.shape)
+        array = np.asarray(dataset)
     if array.dtype.names:
         array = array["real"] + 1j * array["imag"]
     if kind == "logical":

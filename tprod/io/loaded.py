@@ -81,7 +81,6 @@ def choose(
             raise ValueError(f"it holds several arrays: {listing}; choose one with --key or key=")
         key = next(iter(tensors or shapes))
         notes = [f"read only {key}, out of {listing}"] if len(shapes) > 1 else []
-    check_size(shapes[key])
     return key, notes
 
 

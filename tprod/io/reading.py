@@ -1,29 +1,41 @@
 """One way in for every kind of file."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tprod.io import containers, folders, images, instruments, video
-from tprod.io.loaded import Loaded, is_numeric
+import numpy as np
+
+from tprod.io import containers, folders, images, instruments, stored, video
+from tprod.io.loaded import Loaded, Shape, check_size, is_numeric
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 
 
-def read(path: str | os.PathLike[str], key: str | None = None) -> Loaded:
+def read(
+    path: str | os.PathLike[str], key: str | None = None, *, on_disk_from: float = math.inf
+) -> Loaded:
     """The array in a file, a folder of images or an archive of images, as it is stored there.
 
     `key` names the array where a file holds several. docs/files.md lists the formats. Whatever
-    is wrong with the file is raised as a `ValueError` that names it and the cause.
+    is wrong with the file is raised as a `ValueError` that names it and the cause. An array of
+    `on_disk_from` bytes or more in a .npy, HDF5 or Zarr file is not read, and comes as a
+    `StoredArray`.
     """
     path = Path(path)
+
+    def stays(shape: Shape, dtype: np.dtype) -> bool:
+        return len(shape) > 1 and max(1, math.prod(shape) * dtype.itemsize) >= on_disk_from
+
     with naming_the_file(path):
-        loaded = _read(path, key)
+        loaded = _read(path, key, stays)
         if not is_numeric(loaded.array.dtype):
             raise ValueError(f"it holds {loaded.array.dtype} values, not numbers")
-    loaded.array = loaded.array.astype(loaded.array.dtype.newbyteorder("="), copy=False)
+    if isinstance(loaded.array, np.ndarray):
+        loaded.array = loaded.array.astype(loaded.array.dtype.newbyteorder("="), copy=False)
     return loaded
 
 
@@ -53,7 +65,13 @@ def is_part_of(path: Path, source: Path) -> bool:
     return is_header and has_header and source.suffix.lower() != ".tprod"
 
 
-def _read(path: Path, key: str | None) -> Loaded:
+def _read(path: Path, key: str | None, stays: containers.Stays) -> Loaded:
+    if stored.is_zarr(path):
+        loaded = stored.open_zarr(path, key)
+        if not stays(loaded.array.shape, loaded.array.dtype):
+            check_size(loaded.array.shape)
+            loaded.array = loaded.array[...]
+        return loaded
     name = "" if path.is_dir() else path.name.lower()
     if name and path.stat().st_size == 0:
         raise ValueError("it is empty")
@@ -62,7 +80,7 @@ def _read(path: Path, key: str | None) -> Loaded:
     if name.endswith(".mat"):
         return containers.read_mat(path, key)
     if name.endswith(HDF5_SUFFIXES):
-        return containers.read_hdf5(path, key)
+        return containers.read_hdf5(path, key, stays)
     if name.endswith((".tif", ".tiff")):
         return images.decode_image(path.read_bytes(), key)
 
@@ -71,7 +89,7 @@ def _read(path: Path, key: str | None) -> Loaded:
     if folders.is_folder_or_archive(path):
         return folders.read_images(path)
     if name.endswith(".npy"):
-        return containers.read_npy(path)
+        return containers.read_npy(path, stays)
     if name.endswith(images.SUFFIXES):
         return images.decode_image(path.read_bytes())
     if name.endswith(video.SUFFIXES):
@@ -82,5 +100,5 @@ def _read(path: Path, key: str | None) -> Loaded:
         return instruments.read_nifti(path)
     raise ValueError(
         "its kind is not known from its name; use an image, a folder or archive of images, "
-        "a video, .npy, .npz, .mat, .h5, .nii, or ENVI data with its .hdr"
+        "a video, .npy, .npz, .mat, .h5, Zarr, .nii, or ENVI data with its .hdr"
     )

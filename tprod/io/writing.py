@@ -1,5 +1,6 @@
 """One way out for arrays. Only formats that hold every entry exactly are written."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array
+from tprod.arrays import Array, lazy
 from tprod.io import instruments
 from tprod.io.atomic import check_destination, replacing
 from tprod.io.loaded import Loaded
@@ -22,8 +23,14 @@ _TIFF_CODES = {"height": "Y", "width": "X", "channel": "S", "band": "C", "frame"
 def write(path: str | os.PathLike[str], data: Loaded | Array) -> None:
     """Write an array in the format that the suffix names, or with none, as a folder of images."""
     path = Path(path)
-    loaded = data if isinstance(data, Loaded) else Loaded(np.asarray(data))
+    loaded = (
+        data
+        if isinstance(data, Loaded)
+        else Loaded(data if lazy.is_dask(data) else np.asarray(data))
+    )
     writer = check_writable(path)
+    if lazy.is_dask(loaded.array) and writer is not _write_npy:
+        loaded = dataclasses.replace(loaded, array=lazy.compute(loaded.array)[0])
     with replacing(path, is_folder=writer is _write_folder) as draft:
         try:
             writer(draft, loaded)
@@ -73,8 +80,21 @@ def _write_named(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def _write_npy(path: Path, loaded: Loaded) -> None:
+    if lazy.is_dask(loaded.array):
+        return _stream_npy(path, loaded.array)
     with path.open("wb") as file:
-        np.save(file, loaded.array)
+        return np.save(file, loaded.array)
+
+
+def _stream_npy(path: Path, array: Array) -> None:
+    """A few blocks at a time come here to be written, since workers may not see the file."""
+    np.lib.format.open_memmap(path, "w+", array.dtype, array.shape)
+    regions = lazy.import_dask().array.core.slices_from_chunks(array.chunks)
+    work, at_once = list(zip(regions, array.to_delayed().ravel(), strict=True)), lazy.thread_total()
+    for start in range(0, len(work), at_once):
+        regions, tasks = zip(*work[start : start + at_once], strict=True)
+        for region, block in zip(regions, lazy.compute(*tasks, is_quiet=True), strict=True):
+            np.load(path, mmap_mode="r+")[region] = block
 
 
 def _write_tiff(path: Path, loaded: Loaded) -> None:

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from tprod.arrays import to_numpy
 from tprod.arrays.splits import validation_split as validation_split
 from tprod.io.atomic import check_destination
-from tprod.nn import saving
+from tprod.nn import processes, saving
 from tprod.nn.recipe import Recipe
 from tprod.nn.steps import Step
 
@@ -62,6 +62,9 @@ def train(
 ) -> History:
     """Train `model`, and leave it in evaluation mode with the weights that scored best.
 
+    Within a process group, every process must pass the same data. Each takes its part of each
+    batch, whose `loss` must be a mean over samples.
+
     Args:
         loss: Takes a batch of each tensor in `data`, and gives a scalar.
         data: Tensors with samples first, which are shuffled together; or a function that draws
@@ -76,6 +79,9 @@ def train(
         progress: Gets the number of epochs done, and their total.
         capture: As in `Step`.
     """
+    rank, count = processes.rank_and_count()
+    if count > 1 and recipe.batch_size is not None:
+        loss, capture = processes.shared_out(model, loss), False
     run = _Run(model, recipe)
     step, draw = Step(loss, run.optimizer, capture), data if callable(data) else lambda _: data
     if checkpoint is not None:
@@ -90,7 +96,7 @@ def train(
             if is_validated:
                 run.validate(mean_loss, score)
             run.history.seconds += time.perf_counter() - start
-            if is_validated and checkpoint is not None:
+            if is_validated and checkpoint is not None and rank == 0:
                 run.save(Path(checkpoint))
     model.load_state_dict(run.best)
     model.eval()
@@ -133,7 +139,7 @@ class _Run:
         own = (
             torch.cuda.default_generators[self.device.index] if is_cuda else torch.default_generator
         )
-        own.manual_seed(generator.initial_seed() + 1)
+        own.manual_seed(generator.initial_seed() + 1 + processes.rank_and_count()[0])
         self.model.train()
         data, size = draw(generator), self.recipe.batch_size
         orders: Sequence[Tensor | None] = [None]
@@ -151,8 +157,10 @@ class _Run:
             self._set_rate((self.done + (len(losses) + 0.5) / len(orders)) / self.recipe.epochs)
             losses.append(step(*(data if order is None else (x[order] for x in data))))
             if len(losses) % _STEPS_BETWEEN_CHECKS == 0:
-                self._require_finite(float(losses[-1]))
-        mean = self._require_finite(float(torch.stack(losses).mean()))
+                self._require_finite(float(processes.mean_over_processes(losses[-1])))
+        mean = self._require_finite(
+            float(processes.mean_over_processes(torch.stack(losses).mean()))
+        )
         self.done += 1
         return mean
 

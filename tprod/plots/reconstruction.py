@@ -32,7 +32,9 @@ def reconstruction_figure(
     }
 
     def picture(array: Array) -> Array:
-        view = to_numpy(array).transpose(*cuts, *kept)[tuple(cuts.values())]
+        # Cut first, since the array may be Dask's and larger than memory.
+        view = to_numpy(array[tuple(cuts.get(i, slice(None)) for i in range(array.ndim))])
+        view = view.transpose(np.argsort(np.argsort(kept)))
         view = np.abs(view) if view.dtype.kind == "c" else view.astype(np.float64)
         return view[..., :3] if view.ndim == 3 else view
 

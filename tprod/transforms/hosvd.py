@@ -9,6 +9,7 @@ from tprod.arrays import (
     Constant,
     as_tensor,
     cast,
+    lazy,
     namespace,
     require_finite,
     to_numpy,
@@ -34,10 +35,12 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
     >>> from_data(cube).matrix(2)[0].round(3)
     array([0.6, 0.8])
     """
-    tensor = as_tensor("tensor", tensor)
+    tensor = lazy.checked("tensor", tensor) if lazy.is_dask(tensor) else as_tensor("tensor", tensor)
     tensor = tensor[..., None] if tensor.ndim == 2 else tensor
     if not -tensor.ndim <= axis < tensor.ndim:
         raise ValueError(f"axis is {axis}, but the tensor has {tensor.ndim} axes")
+    if lazy.is_dask(tensor):
+        return _from_covariance(_streamed_covariance(np.moveaxis(tensor, axis, -1)))
     tubes = np.moveaxis(to_numpy(tensor), axis, -1)
     length, dtype = tubes.shape[-1], np.promote_types(working_dtype(tubes), np.float64)
     parts = (tubes.real, tubes.imag) if dtype.kind == "c" else (tubes,)
@@ -50,13 +53,26 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
         unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
         basis = direct_svd(unfolding)[0]
         return from_basis((basis * conventional_phases(basis))[0])
-    covariance = _covariance(tubes, scale, dtype)
+    return _from_covariance(_covariance(tubes, scale, dtype))
 
+
+def _from_covariance(covariance: Array) -> Transform:
     def diagonalise() -> Transform:
         basis = np.linalg.eigh(covariance)[1][..., ::-1]
         return from_basis((basis * conventional_phases(basis))[0])
 
-    return on_one_thread(diagonalise) if length <= 512 else diagonalise()
+    return on_one_thread(diagonalise) if covariance.shape[1] <= 512 else diagonalise()
+
+
+def _streamed_covariance(tubes: Array) -> Array:
+    """In two passes, of which the first finds the scale."""
+    dtype = np.promote_types(working_dtype(tubes), np.float64)
+    (peak,) = lazy.compute(abs(tubes.astype(dtype)).max())
+    if not np.isfinite(peak):
+        raise ValueError("tensor holds NaN or infinity; replace or remove them first")
+    blocks = lazy.in_blocks(tubes, int(np.argmax(tubes.shape[:-1]))).to_delayed().ravel()
+    parts = [lazy.task(_covariance, block, float(peak) or 1, dtype) for block in blocks]
+    return lazy.compute(lazy.reduce_in_pairs(np.add, parts))[0]
 
 
 def from_basis(basis: Array) -> Transform:

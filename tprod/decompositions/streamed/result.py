@@ -1,0 +1,101 @@
+"""A t-SVD whose factors are Dask arrays."""
+
+import functools
+from typing import Any, Self
+
+import numpy as np
+
+from tprod.algebra.mtensor import MTensor
+from tprod.arrays import Array, cast, lazy
+from tprod.decompositions.result import TSVD, diagonal_tensor
+from tprod.transforms import Domain
+from tprod.transforms.product import multiply_into_tensor
+
+
+class LazyTSVD(TSVD):
+    """`U`, `S`, `V`, `singular_values` and `to_tensor()` are Dask arrays. Errors are at hand.
+
+    The factor on the longer side takes one more pass over the data each time it is computed.
+    `compute()` gives an ordinary result in memory, which `factors` and `face_factors()` are from.
+    """
+
+    def __init__(
+        self, domain: Domain, left: Array, values: Array, right_h: Array, *rest: Any
+    ) -> None:
+        self.domain, self._values = domain, values
+        self._left, self._right_h = (x if lazy.is_dask(x) else _wrapped(x) for x in (left, right_h))
+        self._remainders, self._iterations, self._ranks = rest
+
+    @classmethod
+    def of(cls, fit: TSVD) -> Self:
+        made = cls(
+            fit.domain,
+            fit._left,
+            fit._values,
+            fit._right_h,
+            fit._remainders,
+            fit._iterations,
+            fit._ranks,
+        )
+        made._measured_error = fit._measured_error
+        return made
+
+    def compute(self) -> TSVD:
+        left, right_h = lazy.compute(self._left, self._right_h)
+        fit = TSVD(self.domain, left, self._values, right_h, self._remainders, self._iterations)
+        fit._ranks, fit._measured_error = self._ranks, self._measured_error
+        return fit
+
+    def left_faces(self) -> Array:
+        return lazy.compute(self._left)[0]
+
+    @functools.cached_property
+    def U(self) -> Array:
+        return self._tensor(self._left)
+
+    @functools.cached_property
+    def S(self) -> Array:
+        tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
+        return _wrapped(diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1]))
+
+    @functools.cached_property
+    def V(self) -> Array:
+        return self._tensor(self._right_h.conj().swapaxes(1, 2))
+
+    @property
+    def singular_values(self) -> Array:
+        return _wrapped(self.domain.over_all_faces(self._values))
+
+    @property
+    def factors(self) -> tuple[MTensor, MTensor, MTensor]:
+        return self.compute().factors
+
+    def face_factors(self) -> list[tuple[Array, Array, Array]]:
+        return self.compute().face_factors()
+
+    def to_arrays(self) -> dict[str, Array]:
+        return self.compute().to_arrays()
+
+    def to_tensor(self) -> Array:
+        weighted = self._left[..., : self.rank] * self._values[:, None, :]
+        return self._over_blocks(
+            multiply_into_tensor, weighted, "fik", self._right_h[:, : self.rank], "fkj"
+        )
+
+    def _tensor(self, faces: Array) -> Array:
+        return self._over_blocks(Domain.to_tensor, faces, "fij")
+
+    def _over_blocks(self, job: Any, *stacks: Any) -> Array:
+        tubes = {f"tubes {axis}": length for axis, length in enumerate(self.domain.tubes)}
+        return lazy.import_dask().array.blockwise(
+            functools.partial(job, self.domain),
+            ("i", "j", *tubes),
+            *stacks,
+            new_axes=tubes,
+            concatenate=True,
+            meta=np.empty((0,) * (2 + len(tubes)), self.domain.dtype),
+        )
+
+
+def _wrapped(array: Array) -> Array:
+    return lazy.import_dask().array.from_array(array, chunks=-1, name=False)
