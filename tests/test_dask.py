@@ -176,7 +176,7 @@ def test_zarr_is_read_unless_it_could_run_code(tmp_path):
     (tmp_path / "p.zarr/.zarray").write_text(
         json.dumps(described | {"compressor": {"id": "pickle"}})
     )
-    with pytest.raises(ValueError, match="pickles"):
+    with pytest.raises(ValueError, match="pickle"):
         tprod.io.read(tmp_path / "p.zarr")
 
 

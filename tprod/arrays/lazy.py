@@ -121,7 +121,7 @@ def compute(*tasks: Any, is_quiet: bool = False) -> tuple[Any, ...]:
     if is_quiet or not _shows_progress.get():
         return dask.compute(*tasks)
     if (client := _client()) is None:
-        from dask.diagnostics import ProgressBar
+        from dask.diagnostics.progress import ProgressBar
 
         with ProgressBar(minimum=2, dt=1, out=sys.stderr):
             return dask.compute(*tasks)

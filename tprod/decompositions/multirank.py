@@ -88,7 +88,7 @@ def _target_error(
         if not (isinstance(energy, numbers.Real) and 0 < float(energy) <= 1):
             raise ValueError(f"energy is {energy!r}; it must be above 0 and at most 1, as in 0.99")
         domain.require_unitary("a target energy")
-        return max(math.sqrt(1 - energy), least_error(domain))
+        return max(math.sqrt(1 - float(energy)), least_error(domain))
     return check_error(error, None, domain)
 
 

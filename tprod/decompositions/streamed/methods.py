@@ -84,7 +84,7 @@ def to_error(A: Array, domain: Domain, error: float) -> LazyTSVD:
     def choose(values: Array) -> tuple[Array, float]:
         energies = domain.pairing.multiplicity @ (values / (values.max() or 1)) ** 2
         dropped = np.cumsum(energies[::-1])[::-1]
-        rank = max(1, np.count_nonzero(dropped > within_rounding(error, domain) ** 2 * dropped[0]))
+        rank = max(1, int((dropped > within_rounding(error, domain) ** 2 * dropped[0]).sum()))
         return np.full(domain.count, rank), values[:, rank - 1].max()
 
     return exact(A, domain, None, choose)
