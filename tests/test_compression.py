@@ -316,3 +316,10 @@ def test_no_error_takes_any_values():
     A = np.array([[np.nan, np.inf], [-0.0, 1]])
     tprod.compress(A, FILE, 0)
     assert tprod.decompress(FILE).tobytes() == A.tobytes()
+
+
+def test_error_that_one_tile_leaves_goes_to_the_others(tmp_path):
+    A = np.ones((8, 8, 4096))
+    A[..., 3072:] = random((8, 8, 1024))
+    described = tprod.compress(A, tmp_path / "a.tprod", 0.3, transform="dct", tube_axis=2)
+    assert 0.29 < described.relative_error <= 0.3

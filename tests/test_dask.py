@@ -154,7 +154,9 @@ def test_tensor_pca(options):
     images = (100 + 20 * random((80, 10, 6)) * FALLING[:10, None]).astype(np.uint8)
     found, expected = TensorPCA(**options).fit(chunked(images)), TensorPCA(**options).fit(images)
     assert_close(found.explained_variance_, expected.explained_variance_, 1e-10)
-    assert_close(found.transform(chunked(images)).compute(), expected.transform(images), 1e-9)
+    features = found.transform(chunked(images))
+    found.fit(images[::2])
+    assert_close(features.compute(), expected.transform(images), 1e-9)
 
 
 @pytest.mark.parametrize(
@@ -166,6 +168,18 @@ def test_compression_writes_the_same_file(dtype, error, tmp_path, monkeypatch):
     for name, data in (("a", A), ("b", chunked(A))):
         tprod.compress(data, tmp_path / name, error)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_an_approximation_is_written_in_one_pass(tmp_path):
+    reads, A = [], random((300, 12, 4))
+    bands = da.from_array(A, (-1, -1, 1)).map_blocks(
+        lambda x: reads.append(x.size) or x, meta=A[:0]
+    )
+    fit = tprod.svd(bands, 3)
+    reads.clear()
+    tprod.io.write(tmp_path / "a.npy", fit.to_tensor())
+    assert sum(reads) == A.size
+    assert_close(np.load(tmp_path / "a.npy"), tprod.svd(A, 3).to_tensor(), 1e-10)
 
 
 def test_zarr_is_read_unless_it_could_run_code(tmp_path):

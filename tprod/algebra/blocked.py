@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.mtensor import MTensor
 from tprod.algebra.shapes import require_chained, require_same_tubes
 from tprod.arrays import Array, is_torch, lazy, working_dtype
 from tprod.transforms import TransformLike, domain_for
@@ -14,8 +15,8 @@ from tprod.transforms.product import multiply_tensors
 
 def blocked_product(A: Any, B: Any, transform: TransformLike) -> Array:
     """Lazily: each block of the result is a sum of products of blocks with whole tubes."""
-    if is_torch(A) or is_torch(B):
-        raise ValueError("one operand is a Dask array and the other a torch tensor; convert one")
+    if any(is_torch(x) or isinstance(x, MTensor) for x in (A, B)):
+        raise ValueError("one operand is a Dask array; give the other as a Dask or NumPy array")
     A, B = lazy.checked("A", A), lazy.checked("B", B)
     require_same_tubes(A.shape, B.shape)
     require_chained(A.shape, B.shape)

@@ -3,7 +3,6 @@
 import contextlib
 import contextvars
 import math
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -110,9 +109,18 @@ def _client() -> Any:
     return client if hasattr(client, "gather") else None
 
 
-def thread_total() -> int:
-    client = _client()
-    return max(1, sum(client.nthreads().values())) if client else os.cpu_count() or 1
+def deliver(array: Array, take: Callable[[tuple[slice, ...], Array], None]) -> None:
+    """Call `take` on this machine with each block and its place, holding few blocks at a time."""
+    regions = import_dask().array.core.slices_from_chunks(array.chunks)
+    work, client = list(zip(regions, array.to_delayed().ravel(), strict=True)), _client()
+    if client is None:
+        compute(*(task(take, *one) for one in work))
+        return
+    at_once = max(1, 2 * sum(client.nthreads().values()))
+    for start in range(0, len(work), at_once):
+        regions, tasks = zip(*work[start : start + at_once], strict=True)
+        for one in zip(regions, compute(*tasks, is_quiet=True), strict=True):
+            take(*one)
 
 
 def compute(*tasks: Any, is_quiet: bool = False) -> tuple[Any, ...]:

@@ -32,6 +32,8 @@ _SAFETY = 1 - 2e-4
 # The search for the step ends once this much of the allowed squared error is used.
 _FULL_ENOUGH = 0.99
 _MOST_TRIALS = 10
+# A wave's tiles can be coded at once, and the error that they leave unspent goes to later waves.
+_WAVES = 16
 
 
 def compress(
@@ -74,7 +76,13 @@ def compress(
     def energies_of(layout: Layout) -> Array:
         if not is_lossy:  # No norm is needed, so NaN can be stored too.
             return np.zeros(layout.count_tiles(tiles.shape))
-        return np.array(list(tiles.map(partial(_squared_distance, exponent=exponent), layout)))
+        return np.array(
+            list(
+                tiles.map(
+                    partial(_squared_distance, exponent=exponent), layout.regions(tiles.shape)
+                )
+            )
+        )
 
     energies = energies_of(plain)
     energy = energies.sum()
@@ -82,18 +90,21 @@ def compress(
     tube_axis = None if tube_axis is None else tube_axis % array.ndim
     layout = choose_layout(tiles, exponent, allowed / math.prod(tiles.shape), transform, tube_axis)
     energies = energies if layout.tile == plain.tile else energies_of(layout)
-    sizes = [math.prod(x.stop - x.start for x in region) for region in layout.regions(tiles.shape)]
+    regions = list(layout.regions(tiles.shape))
+    sizes = np.array([math.prod(x.stop - x.start for x in region) for region in regions])
     encode = partial(_encode_tile, layout=layout, exponent=exponent, device=device)
-    blocks = tiles.map(encode, layout, _shares(allowed, energies, np.array(sizes)))
 
     spent = 0.0
     with container.writing(Path(path), header.KIND, header.VERSION) as writer:
-        for index in range(len(sizes)):
-            if progress is not None:
-                progress(index, len(sizes))
-            block, used = next(blocks)
-            writer.add(block)
-            spent += used
+        for wave in split(len(regions), 1 + len(regions) // _WAVES):
+            shares = _shares(max(0, allowed - spent), energies[wave.start :], sizes[wave.start :])
+            blocks = tiles.map(encode, regions[wave], shares[: wave.stop - wave.start])
+            for index in range(wave.start, wave.stop):
+                if progress is not None:
+                    progress(index, len(regions))
+                block, used = next(blocks)
+                writer.add(block)
+                spent += used
         is_named = loaded.axes != Loaded(array).axes
         writer.header = {
             "shape": array.shape,
@@ -133,7 +144,11 @@ def _check(array: Array, error: Any, transform: Any, tube_axis: int | None) -> N
 def _exponent(tiles: Tiles, layout: Layout) -> int:
     """The power of two that brings the largest entry near 1."""
     extremes = np.array(
-        list(tiles.map(lambda tile: (float(tile.min()), float(tile.max())), layout))
+        list(
+            tiles.map(
+                lambda tile: (float(tile.min()), float(tile.max())), layout.regions(tiles.shape)
+            )
+        )
     )
     if not np.isfinite(extremes).all():
         if isinstance(tiles.array, np.ndarray):
@@ -164,7 +179,7 @@ def _shares(allowed: float, energies: Array, sizes: Array) -> list[float]:
     dropped = np.cumsum(energies[order]) - energies[order]
     levels = (allowed - dropped) / np.cumsum(sizes[order][::-1])[::-1]
     # A tile that is dropped whole must not miss its share by rounding.
-    return np.minimum(levels.max() * sizes, (1 + 1e-9) * energies).tolist()
+    return np.minimum(levels.max() * sizes, np.minimum(allowed, (1 + 1e-9) * energies)).tolist()
 
 
 def _encode_tile(

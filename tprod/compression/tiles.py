@@ -1,16 +1,12 @@
 """Going over an array's tiles: in turn if it is in memory, and otherwise as Dask's tasks."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tprod.arrays import Array, lazy
-from tprod.compression.layout import Layout, Region, as_planar, planar_shape
-
-# Their results are held until all are done, and are then written in order.
-_TILES_FOR_EACH_THREAD = 4
+from tprod.compression.layout import Region, as_planar, planar_shape
 
 
 class Tiles:
@@ -24,14 +20,15 @@ class Tiles:
             return as_planar(self.array)[region]
         return lazy.compute(self._task(np.asarray, region))[0]
 
-    def map(self, job: Callable[..., Any], layout: Layout, *each: Sequence[Any]) -> Iterator[Any]:
-        """`job(tile, *its entries of each)`, in the order of the tiles."""
-        work = zip(layout.regions(self.shape), *each, strict=True)
+    def map(
+        self, job: Callable[..., Any], regions: Iterable[Region], *each: Sequence[Any]
+    ) -> Iterator[Any]:
+        """`job(tile, *its entries of each)`, in the order of the regions."""
+        work = zip(regions, *each, strict=True)
         if isinstance(self.array, np.ndarray):
             yield from (job(self[region], *own) for region, *own in work)
-            return
-        while wave := list(itertools.islice(work, _TILES_FOR_EACH_THREAD * lazy.thread_total())):
-            yield from lazy.compute(*(self._task(job, *one) for one in wave), is_quiet=True)
+        else:
+            yield from lazy.compute(*(self._task(job, *one) for one in work), is_quiet=True)
 
     def _task(self, job: Callable[..., Any], region: Region, *arguments: Any) -> Any:
         own, rest = (

@@ -13,8 +13,7 @@ from tprod.datasets import formats
 from tprod.datasets.downloads import Source, download
 from tprod.faces.threads import for_each
 from tprod.io import folders, streams
-from tprod.io.loaded import abridge
-from tprod.io.reading import naming_the_file
+from tprod.io.loaded import abridge, naming_the_file
 
 
 class ImageSet(NamedTuple):

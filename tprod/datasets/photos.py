@@ -10,8 +10,7 @@ import numpy as np
 
 from tprod.arrays import Array, require_finite, round_to
 from tprod.io import folders, read
-from tprod.io.loaded import abridge
-from tprod.io.reading import naming_the_file
+from tprod.io.loaded import abridge, naming_the_file
 
 LONGEST_SIDE = 256
 """Larger photos are shrunk as they are read: this bounds the time and memory that each takes."""

@@ -10,8 +10,7 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.datasets import screening
 from tprod.io.layout import folded
-from tprod.io.loaded import abridge
-from tprod.io.reading import naming_the_file
+from tprod.io.loaded import abridge, naming_the_file
 
 if TYPE_CHECKING:
     import pandas as pd

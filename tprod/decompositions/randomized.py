@@ -93,9 +93,7 @@ def randomized_svd(
         width = check_rank(rank, given.shape) + oversampling
         if width >= min(given.shape[:2]):
             return methods.exact(A, given.domain, rank)
-        return methods.randomized(
-            A, given.domain, rank, gaussian_matrix(A.shape[1], width, seed), counts
-        )
+        return methods.randomized(A, given.domain, rank, width, np.random.default_rng(seed), counts)
     decompose = functools.partial(_decompose, given, oversampling, counts, rule, seed)
 
     if error is not None:

@@ -1,5 +1,6 @@
 """Tensor PCA."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any, Literal, Self
@@ -113,6 +114,8 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     def _fit_in_passes(self, X: Array) -> None:
         self._forget("_basis")
+        if self.device != "cpu":
+            raise ValueError(f"device is {self.device!r}, but Dask arrays are fitted on CPUs")
         first = as_samples(self, X[:1].compute(), reset=True)
         X = X.reshape(len(X), *first.shape[1:]).astype(working_dtype(first))
         self.mean_ = lazy.compute(X.mean(axis=0, dtype=np.float64))[0].astype(X.dtype)
@@ -231,7 +234,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         if lazy.is_dask(X):
-            return lazy.map_samples(self.transform, X)
+            return lazy.map_samples(copy.copy(self).transform, X)  # A later fit must not reach it.
         X = as_samples(self, X, reset=False)
         project = self._projection(working_dtype(X), self.device)
         coefficients = np.concatenate(

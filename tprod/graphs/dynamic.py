@@ -17,7 +17,7 @@ from tprod.graphs.events import Edges, merge, number_nodes
 from tprod.graphs.windows import Window
 from tprod.io import dates
 from tprod.io.layout import folded
-from tprod.io.reading import naming_the_file
+from tprod.io.loaded import naming_the_file
 from tprod.io.tables import Table
 
 MOST_NODE_WINDOWS = 2**28

@@ -1,8 +1,10 @@
 """What every reader returns, and the rules that all of them follow."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,3 +89,16 @@ def choose(
 def abridge(names: Sequence[str], most: int = 3) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+@contextmanager
+def naming_the_file(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise ValueError(f"cannot read {path}: there is no such file or folder")
+    try:
+        yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # Each library has exceptions of its own for a damaged file.
+        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        raise ValueError(f"cannot read {path}: {cause}") from error

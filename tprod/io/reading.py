@@ -2,14 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from tprod.io import containers, folders, images, instruments, stored, video
-from tprod.io.loaded import Loaded, Shape, check_size, is_numeric
+from tprod.io.loaded import Loaded, Shape, check_size, is_numeric, naming_the_file
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -37,19 +35,6 @@ def read(
     if isinstance(loaded.array, np.ndarray):
         loaded.array = loaded.array.astype(loaded.array.dtype.newbyteorder("="), copy=False)
     return loaded
-
-
-@contextmanager
-def naming_the_file(path: Path) -> Iterator[None]:
-    if not path.exists():
-        raise ValueError(f"cannot read {path}: there is no such file or folder")
-    try:
-        yield
-    except (ImportError, MemoryError):
-        raise
-    except Exception as error:  # Each library has exceptions of its own for a damaged file.
-        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
-        raise ValueError(f"cannot read {path}: {cause}") from error
 
 
 def is_part_of(path: Path, source: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, lazy
-from tprod.io.loaded import Loaded, Shape, choose, is_numeric
+from tprod.io.loaded import Loaded, Shape, choose, is_numeric, naming_the_file
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class StoredArray:
         return math.prod(self.shape)
 
     def __getitem__(self, region: Any) -> Array:
+        with naming_the_file(self.path):
+            return self._read(region)
+
+    def _read(self, region: Any) -> Array:
         if self.key is None:
             return np.array(np.load(self.path, mmap_mode="r")[region], self.dtype)
         if self.path.is_dir():

@@ -13,8 +13,7 @@ import pandas as pd
 
 from tprod.io import folders, streams
 from tprod.io.layout import WHITESPACE, Recogniser, find_layout, folded
-from tprod.io.loaded import abridge
-from tprod.io.reading import naming_the_file
+from tprod.io.loaded import abridge, naming_the_file
 
 MOST_BYTES = 2**32
 """Of text, once unpacked."""

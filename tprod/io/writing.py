@@ -87,14 +87,12 @@ def _write_npy(path: Path, loaded: Loaded) -> None:
 
 
 def _stream_npy(path: Path, array: Array) -> None:
-    """A few blocks at a time come here to be written, since workers may not see the file."""
     np.lib.format.open_memmap(path, "w+", array.dtype, array.shape)
-    regions = lazy.import_dask().array.core.slices_from_chunks(array.chunks)
-    work, at_once = list(zip(regions, array.to_delayed().ravel(), strict=True)), lazy.thread_total()
-    for start in range(0, len(work), at_once):
-        regions, tasks = zip(*work[start : start + at_once], strict=True)
-        for region, block in zip(regions, lazy.compute(*tasks, is_quiet=True), strict=True):
-            np.load(path, mmap_mode="r+")[region] = block
+
+    def place(region: tuple[slice, ...], block: Array) -> None:
+        np.load(path, mmap_mode="r+")[region] = block
+
+    lazy.deliver(array, place)
 
 
 def _write_tiff(path: Path, loaded: Loaded) -> None:

@@ -50,7 +50,7 @@ class _Share(nn.Module):
 
 def shared_out(model: nn.Module, loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """A loss whose gradient is that of the whole batch, of which each process works on a part."""
-    return DistributedDataParallel(_Share(model, loss))
+    return DistributedDataParallel(_Share(model, loss), find_unused_parameters=True)
 
 
 def mean_over_processes(value: Tensor) -> Tensor:

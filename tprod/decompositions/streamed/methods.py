@@ -91,12 +91,15 @@ def to_error(A: Array, domain: Domain, error: float) -> LazyTSVD:
 
 
 @_naming_non_finite()
-def randomized(A: Array, domain: Domain, rank: int, sketch: Array, iterations: Array) -> LazyTSVD:
-    stream = Stream(A, domain, sketch.shape[1])
+def randomized(
+    A: Array, domain: Domain, rank: int, width: int, rng: np.random.Generator, iterations: Array
+) -> LazyTSVD:
+    stream = Stream(A, domain, width)
     if stream.is_wide:
         # T is Aᵀ, so this is the conjugate of AW, and all that follows is conjugated alike.
-        right = stream.sketch(sketch)
+        right = stream.sketch(width, rng)
     else:
+        sketch = rng.standard_normal((stream.side, width))
         right = np.broadcast_to(cast(sketch, domain.face_dtype), (domain.count, *sketch.shape))
     for done in range(iterations.max()):
         refined = adjoint(stream.project(_orthonormal(right, domain)).sample)

@@ -4,6 +4,7 @@ The faces of a wide tensor are transposed. Each pass gives something small: its 
 with the rows, but for one small matrix for each block.
 """
 
+import copy
 import functools
 import operator
 from collections.abc import Callable
@@ -70,9 +71,13 @@ class Stream:
         """R of T = QR, which unlike the Gram matrix keeps the small singular values."""
         return self.total(_stacked_triangle, _triangle, faces)
 
-    def sketch(self, matrix: Array) -> Array:
-        """Tᴴ times a real matrix with a row for each of T's."""
-        return self.total(operator.add, _sketch, [lazy.shared(matrix[rows]) for rows in self._rows])
+    def sketch(self, width: int, rng: np.random.Generator) -> Array:
+        """Tᴴ times the standard normal matrix that `rng` would draw. Each task draws its rows."""
+        starts = []
+        for length in self.lengths:
+            starts.append(lazy.shared(copy.deepcopy(rng)))
+            rng.standard_normal((length, width))
+        return self.total(operator.add, _sketch, starts, width)
 
     def project(self, right: Array) -> Projection:
         return self.total(functools.partial(_merge, self.domain.real_faces), _project, right)
@@ -103,8 +108,10 @@ def _stacked_triangle(*stacks: Array) -> Array:
     return map_faces(lambda x: (np.linalg.qr(x, mode="r"),), np.concatenate(stacks, axis=1))[0]
 
 
-def _sketch(domain: Domain, block: Array, rows: slice, matrix: Array) -> Array:
-    matrix = cast(matrix, domain.face_dtype)
+def _sketch(
+    domain: Domain, block: Array, rows: slice, rng: np.random.Generator, width: int
+) -> Array:
+    matrix = cast(copy.deepcopy(rng).standard_normal((len(block), width)), domain.face_dtype)
     return map_faces(lambda x: (adjoint_times(x, matrix),), domain.to_faces(block))[0]
 
 
