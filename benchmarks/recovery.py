@@ -119,7 +119,7 @@ def main():
         speed_row(label, *x, 1e-7, options.growth) for label, x in planted(options.side).items()
     ]
     video = np.ascontiguousarray(inputs.video()[..., : options.frames], float)
-    rows.append(speed_row("escalator video", video, None, None, 1e-5, options.growth))
+    rows.append(speed_row("escalator video", video, None, None, 1e-7, options.growth))
     print_table(["Problem", "Error", "Rank", "tprod", "Textbook ADMM", "Speed-up"], rows)
     print_table(
         ["Photo", "tprod", "Each channel alone", "tensorly"], [photo_row(x) for x in PHOTOS]

@@ -83,6 +83,23 @@ def test_any_scale(scale, dtype):
     assert relative_error(low_rank, scale * clean) < 1e-6
 
 
+@pytest.mark.parametrize("outlier", [1e4, 1e9, 9.97e36])
+def test_outliers_of_any_size(outlier):
+    clean = planted((30, 30, 4), 2, oracles.dft(4))
+    spikes = outlier * (np.random.default_rng(0).random(clean.shape) < 0.03)
+    low_rank, sparse = tprod.robust_pca(clean + spikes)
+    assert max(relative_error(low_rank, clean), relative_error(sparse, spikes)) < 1e-6
+    assert not tprod.robust_pca(spikes).low_rank.any()
+
+
+def test_hard_problems_do_not_freeze_short_of_the_minimum():
+    rng = np.random.default_rng(0)
+    clean = tprod.matmul(rng.normal(size=(40, 1, 3)), rng.normal(size=(1, 40, 3)))
+    assert relative_error(tprod.complete(clean, rng.random(clean.shape) < 0.15), clean) < 1e-6
+    clean = planted((40, 40, 3), 3, oracles.dft(3))
+    assert relative_error(tprod.robust_pca(corrupted(clean, 0.25)).low_rank, clean) < 1e-6
+
+
 def test_missing_and_corrupt_at_once():
     clean = planted((40, 40, 6), 1, oracles.dft(6))
     observed = np.random.default_rng(0).random((40, 40)) < 0.9

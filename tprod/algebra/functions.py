@@ -48,7 +48,7 @@ def matrix_power(A: Any, exponent: float, transform: TransformLike | None = None
         return given.in_kind(given.transformed() ** int(exponent))
 
     def power(values: Array) -> Array:
-        noise = 10 * values.shape[1] * precision(values).eps * abs(detach(values)).max()
+        noise = 4 * values.shape[1] ** 0.5 * precision(values).eps * abs(detach(values)).max()
         if values.min() < -noise or (exponent < 0 and values.min() <= noise):
             kind = "definite" if exponent < 0 else "semidefinite"
             raise ValueError(f"A is not positive {kind}, so it has no real power {exponent}")

@@ -42,8 +42,8 @@ def run(
     transform: options.Transform = "fft",
     axes: options.Axes = None,
     key: options.Key = None,
-    tolerance: Annotated[float, typer.Option(help="The relative residual to stop at.")] = 1e-5,
-    max_iterations: Annotated[int, typer.Option(min=1)] = 500,
+    tolerance: Annotated[float, typer.Option(help="The relative residual to stop at.")] = 1e-7,
+    max_iterations: Annotated[int, typer.Option(min=1)] = 1000,
     plot: Annotated[Path | None, options.plot_of("the input before and after")] = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
@@ -64,7 +64,7 @@ def run(
     print_notes(loaded.notes)
     order, array = options.tensor_order(loaded, axes), loaded.array
     is_filling = not (observed.all() or robust)
-    if is_filling and (sparse or weight):
+    if is_filling and (sparse or weight is not None):
         raise ValueError("filling in has no sparse part; add --robust, or leave that option out")
     settings: dict[str, Any] = {
         "observed": None if observed.all() else observed.transpose(order),

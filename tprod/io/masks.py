@@ -17,7 +17,8 @@ def observed_entries(loaded: Loaded, mask: Loaded | None = None) -> Array:
         return observed
     marks = mask.array
     if mask.axes[-1:] == ("channel",):
-        marks = marks[..., : 3 if marks.shape[-1] > 2 else 1].max(axis=-1)
+        opacity = marks[..., -1].astype(float) if marks.shape[-1] in (2, 4) else 1
+        marks = marks[..., : 3 if marks.shape[-1] > 2 else 1].max(axis=-1) * opacity
     # A drawn mask has soft edges and, as a JPEG, faint noise in its black.
     is_missing = marks > marks.max() / 4 if "height" in mask.axes else marks != 0
     if marks.ndim == 2 and "height" in loaded.axes:

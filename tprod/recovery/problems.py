@@ -31,6 +31,9 @@ from tprod.transforms import TransformLike, domain_for
 
 Progress = Callable[[int, int], None]
 
+_WILD = 1e4
+"""Times the median size of an entry."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Recovery:
@@ -43,7 +46,7 @@ class Recovery:
     converged: bool
     iterations: int
     residual: float
-    """The larger of ‖A − low_rank − sparse‖ and the last step's size, over ‖A‖."""
+    """The larger of ‖A − low_rank − sparse‖ and the last step's size, relative to L."""
 
     @property
     def rank(self) -> int:
@@ -72,7 +75,7 @@ def robust_pca(
     weight: float | None = None,
     observed: Any = None,
     tolerance: float = 1e-7,
-    max_iterations: int = 500,
+    max_iterations: int = 1000,
     progress: Progress | None = None,
 ) -> Recovery:
     """Split A (m, p, *tubes) into the L + S that minimise ‖L‖_* + weight · Σ|S|.
@@ -83,7 +86,8 @@ def robust_pca(
     Args:
         weight: By default 1 / √(ℓ · max(m, p)). A larger one leaves more in L.
         observed: A boolean mask. The other entries may hold anything, and L fills them in.
-        tolerance: The run ends when `residual` is down to this.
+        tolerance: The run ends when `residual` is down to this, and the relative dual residual to
+            its cube root.
 
     >>> rng = np.random.default_rng(0)
     >>> clean = np.einsum("it,j->ijt", rng.random((40, 5)), rng.random(40))
@@ -105,7 +109,7 @@ def complete(
     transform: TransformLike | None = None,
     *,
     tolerance: float = 1e-7,
-    max_iterations: int = 500,
+    max_iterations: int = 1000,
     progress: Progress | None = None,
     details: bool = False,
 ) -> Any:
@@ -151,22 +155,24 @@ def _recover(
     if observed is not None:
         observed = _mask(observed, A)
         A = xp.where(observed, A, 0)
+    if observed is None and xp.isnan(A).any():
+        raise ValueError("A holds NaN; pass observed=~isnan(A) to have those entries filled in")
     require_finite("A", A)
     domain = domain_for(
         "fft" if transform is None else transform, tuple(A.shape[2:]), working_dtype(A), A
     )
     gain = domain.require_unitary("the nuclear norm")
-    scale = 2.0 ** min(max(math.frexp(float(xp.abs(A).max()))[1], -1000), 1000)
-    solution = admm.solve(
-        fresh_copy(cast(A / scale, domain.dtype)),
-        1 / math.sqrt(gain * max(A.shape[:2])) if weight is None else float(weight),
-        observed,
-        domain,
-        tolerance,
-        require_count("max_iterations", max_iterations),
-        progress,
-    )
-    low_rank, sparse = scale * solution.low_rank, scale * solution.sparse
+    weight = 1 / math.sqrt(gain * max(A.shape[:2])) if weight is None else float(weight)
+    max_iterations = require_count("max_iterations", max_iterations)
+
+    def solve(data: Array) -> admm.Solution:
+        scale = 2.0 ** min(max(math.frexp(float(xp.abs(data).max()))[1], -1000), 1000)
+        scaled = fresh_copy(cast(data / scale, domain.dtype))
+        found = admm.solve(scaled, weight, observed, domain, tolerance, max_iterations, progress)
+        return found._replace(low_rank=scale * found.low_rank, sparse=scale * found.sparse)
+
+    solution = solve(A) if weight == math.inf else _with_outliers_tamed(solve, A)
+    low_rank, sparse = solution.low_rank, solution.sparse
     if observed is not None:
         low_rank, sparse = (
             xp.where(observed, A, low_rank) if weight == math.inf else low_rank,
@@ -190,6 +196,25 @@ def _recover(
     return result
 
 
+def _with_outliers_tamed(solve: Callable[[Array], admm.Solution], A: Array) -> admm.Solution:
+    """An entry such as 1e36 would leave no digits for the others.
+
+    Moving an entry further the way that S already has it changes only S. So wild ones are pulled
+    in first, which is exact if they then still end up in S.
+    """
+    xp, flat = namespace(A), A.reshape(-1)
+    sample = np.abs(to_numpy(flat[:: 1 + 2 * (len(flat) // 2**17)]))
+    bound = _WILD * float(np.median(sample[sample > 0])) if sample.any() else math.inf
+    is_wild = xp.abs(A) > bound
+    if not is_wild.any():
+        return solve(A)
+    tamed = xp.where(is_wild, A / xp.clip(xp.abs(A), min=bound) * bound, A)
+    found = solve(tamed)
+    if (xp.abs(found.low_rank[is_wild]) < (bound / 2)).all():
+        return found._replace(sparse=found.sparse + (A - tamed))
+    return solve(A)
+
+
 def _mask(observed: Any, A: Array) -> Array:
     """As a row-major array beside A. A mask of A's first axes holds for the others too."""
     mask = to_numpy(as_array("observed", observed))
@@ -210,6 +235,6 @@ def _mask(observed: Any, A: Array) -> Array:
         if not is_seen.all():
             raise ValueError(
                 f"{name} {is_seen.argmin()} has no observed entry, and would come out as zeros; "
-                "leave it out, or put that axis among the tubes"
+                "leave it out, or make that axis the tubes (--axes, or transpose)"
             )
     return convert_like(full, A)
