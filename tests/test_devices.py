@@ -91,6 +91,7 @@ def test_long_products_on_a_device(transform, tubes):
 SPECTRA = {
     "flat": np.ones(36),
     "graded": np.logspace(0, -18, 36),
+    "dominant": np.r_[1e4, 1 / np.arange(1, 36)],
     "low rank": np.repeat([3.0, 1, 0], [2, 3, 31]),
     "zero": np.zeros(36),
 }

@@ -113,7 +113,6 @@ class RaggedTSVD(TSVD):
 
     def __init__(self, domain: Domain, triplets: Ragged) -> None:
         self.domain, self._triplets, self._ranks = domain, triplets, triplets.ranks
-        self._starts = np.concatenate([[0], np.cumsum(triplets.ranks)])
         self._is_tracked = tracks_gradients(triplets.values)
         self._remainders = triplets.remainders[:, None]
 
@@ -140,6 +139,5 @@ class RaggedTSVD(TSVD):
         padded[convert_like(kept, packed)] = packed
         return padded
 
-    def _stored_face(self, face: int) -> tuple[Array, Array, Array]:
-        own, triplets = slice(self._starts[face], self._starts[face + 1]), self._triplets
-        return triplets.left[own].T, triplets.values[own], triplets.right_h[own]
+    def _packed(self) -> tuple[Array, Array, Array]:
+        return self._triplets.left, self._triplets.values, self._triplets.right_h

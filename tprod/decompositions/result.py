@@ -1,7 +1,8 @@
 """The result of every t-SVD."""
 
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tprod.arrays import (
     Array,
     cast,
     conj,
+    convert_like,
     detach,
     export,
     frobenius_norm,
@@ -120,23 +122,31 @@ class TSVD:
 
     def face_factors(self) -> list[tuple[Array, Array, Array]]:
         """U (m, ρ), σ (ρ,) and V (p, ρ) of every transformed face, each at its own rank ρ."""
-        pairing, factors = self.domain.pairing, []
-        for face, is_conjugated in zip(pairing.source, pairing.is_conjugated, strict=True):
-            left, values, right_h = self._stored_face(face)
-            left, right = (conj(left), right_h.T) if is_conjugated else (left, conj(right_h).T)
-            factors.append((self._export(left), self._export(values), self._export(right)))
-        return factors
+        pairing, ranks = self.domain.pairing, self._ranks.tolist()
+        left, values, right_h = map(self._export, self._packed())
+        stored = list(
+            zip(*(_pieces(x, ranks) for x in (left.T, values, conj(right_h).T)), strict=True)
+        )
+        mirrored = stored
+        if pairing.is_conjugated.any():
+            mirrored = list(
+                zip(*(_pieces(x, ranks) for x in (conj(left).T, values, right_h.T)), strict=True)
+            )
+        faces = zip(pairing.source.tolist(), pairing.is_conjugated.tolist(), strict=True)
+        return [(mirrored if is_conjugated else stored)[face] for face, is_conjugated in faces]
 
     @functools.cached_property
     def _ranks(self) -> Array:
         return np.full(self.domain.count, self.rank)
 
-    def _stored_face(self, face: int) -> tuple[Array, Array, Array]:
-        return (
-            self._left[face, :, : self.rank],
-            self._values[face],
-            self._right_h[face, : self.rank],
+    def _packed(self) -> tuple[Array, Array, Array]:
+        """The kept triplets, face after face: U's columns as rows, σ, and the rows of Vᴴ."""
+        kept = tuple(
+            convert_like(
+                np.array((np.arange(self.rank) < self._ranks[:, None]).nonzero()), self._values
+            )
         )
+        return self._left.mT[kept], self._values[kept], self._right_h[kept]
 
     @lazily
     def U(self) -> Array:
@@ -257,6 +267,15 @@ class TSVD:
             f"TSVD(shape={self.shape}, rank={self.rank}, transform={self.transform}, "
             f"relative_error={self.relative_error:.3g})"
         )
+
+
+def _pieces(array: Array, lengths: list[int]) -> Sequence[Array]:
+    """Views of consecutive parts of the last axis."""
+    if is_torch(array):
+        return array.split(lengths, dim=-1)
+    return [
+        array[..., a:b] for a, b in itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    ]
 
 
 def diagonal_tensor(tubes: Array, rows: int, columns: int) -> Array:

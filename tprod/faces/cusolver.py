@@ -17,6 +17,10 @@ _TYPES = {torch.float32: 0, torch.float64: 1, torch.complex64: 4, torch.complex1
 _WITH_VECTORS, _UPPER = 1, 1
 # One call takes fewer than 2³¹ entries, and its workspace grows with each matrix.
 _MOST_ENTRIES, _MOST_MATRICES = 2**27, 2**12
+_TORCH_BATCHES_UP_TO = 32
+# A matrix that outgrows a block's shared memory takes the batched routine about eight times as long
+# as torch's, however many there are beside it.
+_SHARED_BYTES, _FEWEST_LARGE = 96 * 2**10, 8
 
 _lock = threading.Lock()
 
@@ -32,7 +36,10 @@ def _library() -> Any:
     return None
 
 
-def is_available(stack: Tensor) -> bool:
+def suits(stack: Tensor) -> bool:
+    count, size, _ = stack.shape
+    if size <= _TORCH_BATCHES_UP_TO or (count < _FEWEST_LARGE and stack[0].nbytes > _SHARED_BYTES):
+        return False
     if not _library.cache_info().currsize:  # torch loads the library at its first use.
         torch.linalg.eigh(torch.eye(2, device=stack.device))
     return torch.version.hip is None and _library() is not None

@@ -7,6 +7,8 @@ a QR factorisation of AV. A face is accepted when its triplets are exact for a m
 
 import math
 
+import numpy as np
+
 from tprod.arrays import Array, namespace, precision, widened
 from tprod.faces.orthonormal import ORTHONORMAL_SKEW, cholesky_qr
 from tprod.faces.primitives import (
@@ -18,6 +20,7 @@ from tprod.faces.primitives import (
     lower_gram,
     narrowed,
     redo_rejected,
+    reduce_hermitian,
 )
 
 TOLERANCE = 24
@@ -36,22 +39,46 @@ def truncated_gram_svd(tall: Array, rank: int, reduced: Parts | None = None) -> 
 
     `reduced` is `reduce_hermitian` of the Gram matrices, if the caller has that already.
     """
-    given, tall = tall, widened(tall)
-    if reduced is None:
-        right = leading_eigenvectors(lower_gram(tall), rank)
-    else:
-        right = eigenvectors(reduced, rank)
+    wide, wanted = widened(tall), float(precision(tall).eps)
+    if isinstance(tall, np.ndarray):
+        right = (
+            eigenvectors(reduced, rank) if reduced else leading_eigenvectors(lower_gram(tall), rank)
+        )
+        accepted, *triplets = _judged(tall, right, wanted)
+        return accepted, tuple(triplets)
+    # A device has found all the eigenvectors anyway, and those make a correction cheap.
+    every = (reduced or reduce_hermitian(lower_gram(wide)))[1].flip(2)
+    first = _judged(wide, every[..., :rank], wanted)
+    accepted, *triplets = redo_rejected(
+        first[0], first, lambda A, V: _judged(A, _corrected(A, V, rank), wanted), wide, every
+    )
+    return accepted, narrowed(tuple(triplets), tall)
+
+
+def _judged(tall: Array, right: Array, wanted: float) -> Parts:
+    """Whether the triplets from these right vectors have the precision `wanted`, and those."""
     image = tall @ right
     lower, inverse, skew = cholesky_qr(image)
     left, values, right_h = image @ inverse, _falling_diagonal(lower), adjoint(right)
 
-    largest, smallest = values[:, 0], values[:, -1]
-    eps, wanted = (float(precision(x).eps) for x in (tall, given))
+    largest, smallest, eps = values[:, 0], values[:, -1], float(precision(tall).eps)
     # Below this, the Gram matrix's rounding errors reach a hundredth of the smallest σ².
     accepted = (skew < ORTHONORMAL_SKEW) & (smallest > 10 * math.sqrt(eps) * largest)
     if not (2 * eps / wanted * largest < TOLERANCE * smallest).all():
         accepted &= worst_residual(tall, left, values, right_h) <= TOLERANCE * wanted * largest
-    return accepted, narrowed((left, values, right_h), given)
+    return accepted, left, values, right_h
+
+
+def _corrected(tall: Array, every: Array, rank: int) -> Array:
+    """The leading vectors after all the small rotations that one-sided Jacobi would make.
+
+    The columns of AV are nearly orthogonal, so their products, unlike AᴴA, keep the small values.
+    """
+    image = tall @ every
+    energies = namespace(image).vecdot(image, image, axis=1).real
+    angles = adjoint(image) @ image[..., :rank] / (energies[:, None, :rank] - energies[..., None])
+    turned = every[..., :rank] + every @ angles.where(angles.abs() < 0.01, 0)
+    return turned @ cholesky_qr(turned).inverse
 
 
 def thin_gram_svd(tall: Array, rank: int) -> tuple[Array, Parts]:

@@ -113,7 +113,7 @@ def hermitian_eigenpairs(lower: Array) -> tuple[Array, Array]:
         if xp is not np and lower.is_cuda:
             from tprod.faces import cusolver
 
-            if cusolver.is_available(lower):
+            if cusolver.suits(lower):
                 return cusolver.eigh(lower)
         values, vectors = xp.linalg.eigh(lower)
     except xp.linalg.LinAlgError:
@@ -142,15 +142,21 @@ def direct_svd(tall: Array) -> Parts:
         wide = widened(tall)
         if fits_a_warp(tall):
             return narrowed(_torch_svd(wide), tall)
-        return narrowed(
-            redo_rejected(*polar_svd(wide, hermitian_eigenpairs), _torch_svd, wide), tall
+        left, values, right_h = redo_rejected(
+            *polar_svd(wide, hermitian_eigenpairs), _torch_svd, wide
         )
+        return narrowed((_polished(left), values, _polished(right_h.mH).mH), tall)
     try:
         if min(tall.shape[1:]) <= SMALL_SIDE:
             return tuple(np.linalg.svd(tall, full_matrices=False))
         return lapack.divide_and_conquer_svd(tall)
     except np.linalg.LinAlgError:
         return lapack.qr_iteration_svd(tall)
+
+
+def _polished(columns: Array) -> Array:
+    """One Newton–Schulz step. At repeated values, cuSOLVER's vectors are less orthonormal."""
+    return columns.baddbmm(columns, columns.mH @ columns, beta=1.5, alpha=-0.5)
 
 
 def _torch_svd(stack: Array) -> Parts:

@@ -23,6 +23,9 @@ from tprod.faces.signs import with_conventional_signs
 from tprod.faces.subspace_svd import subspace_svd
 from tprod.faces.threads import split
 
+# Beyond this many, even the smallest faces keep a GPU busy for longer than the calls take.
+_MANY_FACES = 512
+
 
 def truncated_svd(stack: Array, rank: int, reduced: Parts | None = None) -> Parts:
     """The leading U, σ and Vᴴ of each face, and the norm of the rest with shape (faces, 1)."""
@@ -82,7 +85,7 @@ def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> P
     methods: list[Callable[[Array, int], tuple[Array, Parts]]] = []
     from_gram = functools.partial(truncated_gram_svd, reduced=reduced)
     if not isinstance(stack, np.ndarray):
-        if reduced or not fits_a_warp(stack):
+        if reduced or not fits_a_warp(stack) or len(stack) > _MANY_FACES:
             is_enough = reduced or 2 * rank <= columns or precision(stack).bits == 32
             methods += [from_gram] if is_enough else [thin_gram_svd] * (rows >= 2 * columns)
     elif not is_little(stack) and rows * columns > 64:

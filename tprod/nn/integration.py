@@ -12,7 +12,7 @@ from tprod.nn.flow import Flow, Side, Trace
 
 
 def is_autocast(device: str) -> bool:
-    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return device != "meta" and torch.is_autocast_enabled(device)
 
 
 def integrate(flow: Flow, start: Sequence[Tensor], reversible: bool = False) -> Sequence[Tensor]:

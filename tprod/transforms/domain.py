@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from tprod.arrays import Array, convert_like, host_view
+from tprod.arrays import Array, Constant, convert_like, host_view
 from tprod.faces.threads import on_one_thread
 from tprod.transforms import blocks
 from tprod.transforms.base import Identity, Transform, require_invertible
@@ -53,6 +53,7 @@ class Domain:
         """The number of faces in a stack."""
         self.real_faces = self.pairing.multiplicity == 1 if has_pairs else None
         """Which faces of a complex stack are real, where that is known."""
+        self._real_positions = Constant(np.flatnonzero(self.pairing.multiplicity == 1))
         self.is_trainable = any(transform.is_trainable for transform in transforms)
 
         dtypes = self.dtype, self.face_dtype
@@ -104,7 +105,11 @@ class Domain:
     def to_faces(self, tensor: Array) -> Array:
         view = self.on_host(tensor)
         if view is None:
-            return blocks.to_faces(self.codec_for(tensor), tensor)
+            faces = blocks.to_faces(self.codec_for(tensor), tensor)
+            if self.real_faces is not None and not tensor.is_cpu:
+                # cuFFT leaves rounding errors in the faces that are real.
+                faces.imag.index_fill_(0, self._real_positions.like(faces), 0)
+            return faces
         return convert_like(blocks.to_faces(self.codec, view), tensor)
 
     def to_tensor(self, faces: Array) -> Array:
