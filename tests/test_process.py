@@ -129,6 +129,20 @@ def test_numpy_work_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 
+@needs_two_cores
+def test_any_thread_can_limit_blas_after_another_has():
+    def limits_within():
+        return {x for found in for_each(lambda _: blas_limits(), range(2)) for x in found}
+
+    before = blas_limits()
+    assert limits_within() == {1}
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limits_within).result() == {1}
+        with threadpool_limits(1):
+            assert set(blas_limits()) == {1}
+    assert blas_limits() == before
+
+
 def test_a_thread_can_work_on_after_the_main_one_has_ended():
     program = (
         "import threading, numpy, tprod; svd, A = tprod.svd, numpy.ones((90, 90, 8));"

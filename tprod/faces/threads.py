@@ -22,6 +22,14 @@ Result = TypeVar("Result")
 Library = Literal["numpy", "scipy"]
 
 
+def _set_threads(library: Any, count: int) -> None:
+    """threadpoolctl 3.8 ignores every thread but the one that set OpenBLAS's limit first."""
+    release = getattr(library, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    library.set_num_threads(count)
+    release(force=True)
+
+
 class _OneThread:
     """threadpoolctl's own `limit` describes every library first, which small jobs would notice."""
 
@@ -30,11 +38,11 @@ class _OneThread:
 
     def __enter__(self) -> None:
         for library, _ in self.before:
-            library.set_num_threads(1)
+            _set_threads(library, 1)
 
     def __exit__(self, *error: object) -> None:
         for library, count in self.before:
-            library.set_num_threads(count)
+            _set_threads(library, count)
 
 
 class _Cores:
@@ -111,7 +119,7 @@ def for_each(
         with cores.limit:
             if workers == 1 and bound_by is not None:
                 for library in _blas_of(bound_by):
-                    library.set_num_threads(threads)
+                    _set_threads(library, threads)
             if workers == 1:
                 return [task(item) for item in items]
             borrows = beside_torch and openmp.is_available()
