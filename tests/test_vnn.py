@@ -213,3 +213,19 @@ def test_a_vnn_over_a_covariance_tensor(name, device):
     pooled = (np.reshape(features, (3, 5, 9, 4)) + bias.T[:, None, None]).clip(0).mean(axis=1)
     expected = np.einsum("fst,tf->s", pooled, get(model.weight)[:, 0, :, 0]) / 4
     assert_close(model(torch.tensor(series, device=device))[:, 0], expected, 1e-11)
+
+
+@pytest.mark.parametrize("readout", ["mean", "nodes"])
+def test_a_batch_shared_among_threads_gives_what_its_parts_give(readout):
+    network = nn.VNN(C, widths=(64, 64), readout=readout).double()
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter.normal_()
+    batch = torch.randn(1001, len(C), dtype=torch.float64)
+
+    def results(parts):
+        outputs = torch.cat([network(part) for part in batch.chunk(parts)])
+        return outputs, *torch.autograd.grad(outputs.square().sum(), list(network.parameters()))
+
+    for whole, joined in zip(results(1), results(10), strict=True):
+        assert_close(whole, joined, 1e-10)

@@ -16,10 +16,14 @@ from torch import Tensor
 from tprod.arrays import Array, host_view, is_transformed
 from tprod.faces.polynomial import terms
 from tprod.faces.slices import activate, times_slope
-from tprod.faces.threads import for_each
+from tprod.faces.threads import for_each, split, thread_count
 from tprod.nn.operators import Operator
 
 General = Callable[[Sequence[Tensor]], Tensor]
+
+_ENTRIES_FOR_A_THREAD = 2**17
+# Beyond these, reading the covariance takes the time, and BLAS shares that out better.
+_MANY_NODES = 1000
 
 
 def suits(signal: Tensor, A: Operator, parameters: Sequence[Tensor]) -> bool:
@@ -48,15 +52,17 @@ class HostVNN(torch.autograd.Function):
         """`general` does the same in autograd. It is None where no gradient will be asked for."""
         groups = A.right_factors(signal), [x.numpy(force=True) for x in (signal, *parameters)]
 
-        def run(face: int) -> tuple[Array, _Face | None]:
-            own = _Face(*([x[face % len(x)] for x in group] for group in groups))
+        def run(job: tuple[int, slice]) -> tuple[Array, _Face | None]:
+            factors, (inputs, *rest) = ([x[job[0] % len(x)] for x in group] for group in groups)
+            own = _Face(factors, inputs[:, job[1]], *rest)
             return own.forward(), own if general else None
 
         count = max(len(x) for group in groups for x in group)
-        outputs, ctx.faces = zip(*_for_faces(run, range(count), signal), strict=True)
+        ctx.jobs = _jobs(count, signal, parameters)
+        outputs, ctx.faces = zip(*_for_faces(run, ctx.jobs, signal), strict=True)
         ctx.general = general
         ctx.save_for_backward(signal, *parameters)
-        return torch.from_numpy(np.array(outputs))
+        return torch.from_numpy(np.concatenate(outputs).reshape(count, signal.shape[2], -1))
 
     @staticmethod
     def backward(ctx: Any, by_outputs: Tensor) -> tuple[Tensor | None, ...]:
@@ -64,7 +70,8 @@ class HostVNN(torch.autograd.Function):
         if torch.is_grad_enabled() or is_transformed(by_outputs):
             found = torch.func.vjp(ctx.general, parameters)[1](by_outputs)[0]
             return None, None, None, *found
-        jobs = list(zip(ctx.faces, by_outputs.numpy(force=True), strict=True))
+        pulls = by_outputs.numpy(force=True)
+        jobs = [(face, pulls[job]) for face, job in zip(ctx.faces, ctx.jobs, strict=True)]
         by_face = _for_faces(lambda job: job[0].backward(job[1]), jobs, signal)
         gradients = (
             torch.from_numpy(np.array(parts if len(parts) == len(own) else [sum(parts)]))
@@ -73,8 +80,18 @@ class HostVNN(torch.autograd.Function):
         return None, None, None, *gradients
 
 
+def _jobs(count: int, signal: Tensor, parameters: Sequence[Tensor]) -> list[tuple[int, slice]]:
+    """A face and its samples for each task. A lone face shares its samples among the threads."""
+    _, _, samples, nodes = signal.shape
+    entries = samples * nodes * parameters[0].shape[2]
+    if count > 1 or entries < 2 * _ENTRIES_FOR_A_THREAD or nodes > _MANY_NODES:
+        return [(face, slice(None)) for face in range(count)]
+    threads = min(thread_count(), entries // _ENTRIES_FOR_A_THREAD)
+    return [(0, part) for part in split(samples, samples, threads)]
+
+
 def _for_faces(task: Callable[[Any], Any], jobs: Sequence[Any], signal: Tensor) -> list[Any]:
-    is_large = signal.shape[3] > 1000
+    is_large = signal.shape[3] > _MANY_NODES
     with np.errstate(all="ignore"):  # As in torch, an overflow shows in the result.
         return for_each(task, jobs, bound_by="numpy" if is_large else None, beside_torch=True)
 
@@ -82,8 +99,8 @@ def _for_faces(task: Callable[[Any], Any], jobs: Sequence[Any], signal: Tensor) 
 class _Face:
     """Signals are (features, samples, nodes), and weights (out, taps, in)."""
 
-    def __init__(self, factors: list[Any], arrays: list[Array]) -> None:
-        self.factors, (signal, self.readout, *rest) = factors, arrays
+    def __init__(self, factors: list[Any], signal: Array, readout: Array, *rest: Array) -> None:
+        self.factors, self.readout = factors, readout
         self.layers = list(zip(rest[::2], rest[1::2], strict=True))
         # The one input feature's powers are the first layer's features, and a row of ones its bias.
         powers = _powers(factors, signal, rest[0].shape[1])
