@@ -253,10 +253,9 @@ def test_two_processes_train_as_one_does(tmp_path):
         "--local-addr=127.0.0.1",
     ]
     command = [*torchrun, "-m", "tprod", *arguments, tmp_path / "two.tprod", "--json"]
-    printed = subprocess.run(
-        command, capture_output=True, check=True, cwd=Path(__file__).parent.parent
-    ).stdout
-    assert json.loads(printed)["networks"]["tensor"]["test_accuracy"] > 0.5
+    run = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parent.parent)
+    assert run.returncode == 0, run.stderr
+    assert json.loads(run.stdout)["networks"]["tensor"]["test_accuracy"] > 0.5
     assert main([*arguments, str(tmp_path / "one.tprod")]) == 0
     one, two = (
         tprod.nn.ImageClassifier.load(tmp_path / f"{name}.tprod") for name in ("one", "two")

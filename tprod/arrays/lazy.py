@@ -50,7 +50,8 @@ def is_small(*arrays: Array) -> bool:
 
 def checked(name: str, array: Array) -> Array:
     """A Dask or NumPy tensor as a Dask array."""
-    array = import_dask().array.asarray(array)
+    if not is_dask(array):  # Without a name, Dask would make one by hashing every entry.
+        array = import_dask().array.from_array(np.asarray(array), name=False)
     if array.ndim < 2 or not all(length > 0 for length in array.shape):
         raise ValueError(
             f"{name} has shape {array.shape}; it must be (rows, columns, tubes), and not empty. "

@@ -1,6 +1,7 @@
 """Training in several processes, as torchrun starts them."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Callable, Iterator
 
@@ -27,10 +28,11 @@ def joined(device: str) -> Iterator[str]:
     if place.type == "cuda":
         torch.cuda.set_device(place)
     distributed.init_process_group("nccl" if place.type == "cuda" else "gloo")
-    try:
-        yield str(place)
-    finally:
-        distributed.destroy_process_group()
+    yield str(place)
+    # After an error the others may be waiting for this process, so torchrun is left to end them.
+    distributed.barrier()
+    gc.collect()  # A wrapper that still held the group would keep its threads running at exit.
+    distributed.destroy_process_group()
 
 
 class _Share(nn.Module):
