@@ -87,7 +87,7 @@ def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> P
     if not isinstance(stack, np.ndarray):
         if reduced or not fits_a_warp(stack) or len(stack) > _MANY_FACES:
             is_enough = reduced or 2 * rank <= columns or precision(stack).bits == 32
-            methods += [from_gram] if is_enough else [thin_gram_svd] * (rows >= 2 * columns)
+            methods += [from_gram] * bool(is_enough) + [thin_gram_svd] * (rows >= 2 * columns)
     elif not is_little(stack) and rows * columns > 64:
         if 2 * rank <= columns:
             methods.append(from_gram)

@@ -42,7 +42,7 @@ class Flow(NamedTuple):
     bias: Array | None
 
     def force(self, kick: Kick, states: list[Array]) -> Trace:
-        side = self.sides[kick.transposed]
+        side = self.sides[int(kick.transposed)]  # torch 2.11 compiles no bool as an index.
         faces = mix(side.analysis, states[kick.source])
         inputs = mix(side.synthesis, faces @ side.faces[kick.layer])
         if self.bias is not None:
