@@ -48,10 +48,17 @@ def is_small(*arrays: Array) -> bool:
     return size <= _setting("whole-size", WHOLE_BYTES)
 
 
+def wrapped(array: Array, chunks: int | str = "auto") -> Array:
+    """`array` as a Dask array, unless it is one."""
+    if is_dask(array):
+        return array
+    # Dask would otherwise name it by hashing every entry.
+    return import_dask().array.from_array(np.asarray(array), chunks, name=False)
+
+
 def checked(name: str, array: Array) -> Array:
     """A Dask or NumPy tensor as a Dask array."""
-    if not is_dask(array):  # Without a name, Dask would make one by hashing every entry.
-        array = import_dask().array.from_array(np.asarray(array), name=False)
+    array = wrapped(array)
     if array.ndim < 2 or not all(length > 0 for length in array.shape):
         raise ValueError(
             f"{name} has shape {array.shape}; it must be (rows, columns, tubes), and not empty. "

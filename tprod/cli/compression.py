@@ -45,7 +45,7 @@ def compress(
     with progress(f"Reading {source}"):
         loaded = io.read(source, key, on_disk_from=on_disk_from)
     if scheduler is not None and not isinstance(loaded.array, io.StoredArray):
-        loaded.array = lazy.import_dask().array.asarray(loaded.array)
+        loaded.array = lazy.wrapped(loaded.array)
     print_notes(loaded.notes)
     if plot is not None and loaded.array.ndim < 2:
         raise ValueError(f"{source} has fewer than two axes, so there is no picture to --plot")

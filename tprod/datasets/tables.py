@@ -75,8 +75,8 @@ def load_table(
         table.notes.append(
             f"left out {(~is_whole).sum()} of {len(X)} rows, for gaps in {worst or target}"
         )
+    values = X.to_numpy()
     for code in screening.POSSIBLE_CODES:
-        values = X.to_numpy()
         columns = [x for x in values.T[(values == code).any(axis=0)] if screening.is_far(x, code)]
         if count := sum(int((column == code).sum()) for column in columns):
             table.notes.append(

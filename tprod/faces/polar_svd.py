@@ -40,6 +40,11 @@ def with_full_rank(tall: Array) -> Array:
     return changed
 
 
+def newton_schulz(columns: Array, factor: float = 1) -> Array:
+    """One step towards orthonormal columns, from `factor` times these."""
+    return columns.baddbmm(columns, columns.mH @ columns, beta=1.5 * factor, alpha=-(factor**3) / 2)
+
+
 def polar_svd(
     tall: Array, eigh: Callable[[Array], tuple[Array, Array]]
 ) -> tuple[Array, tuple[Array, ...]]:
@@ -51,9 +56,7 @@ def polar_svd(
     identity = xp.eye(columns, dtype=tall.dtype, device=tall.device)
     for steps in _FAST_STEPS:
         for factor in [_FASTEST] * steps + _closing_factors():
-            polar = polar.baddbmm(
-                polar, polar.mH @ polar, beta=1.5 * factor, alpha=-(factor**3) / 2
-            )
+            polar = newton_schulz(polar, factor)
         accepted = (polar.mH @ polar - identity).abs().amax((1, 2)) < 8 * eps * len(
             polar[0]
         ) ** 0.25

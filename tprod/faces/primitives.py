@@ -11,7 +11,7 @@ import numpy as np
 
 from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace, widened
 from tprod.faces import lapack
-from tprod.faces.polar_svd import polar_svd
+from tprod.faces.polar_svd import newton_schulz, polar_svd
 from tprod.faces.threads import split
 
 Parts = tuple[Array, ...]
@@ -145,18 +145,14 @@ def direct_svd(tall: Array) -> Parts:
         left, values, right_h = redo_rejected(
             *polar_svd(wide, hermitian_eigenpairs), _torch_svd, wide
         )
-        return narrowed((_polished(left), values, _polished(right_h.mH).mH), tall)
+        # At repeated values, cuSOLVER's vectors are less orthonormal.
+        return narrowed((newton_schulz(left), values, newton_schulz(right_h.mH).mH), tall)
     try:
         if min(tall.shape[1:]) <= SMALL_SIDE:
             return tuple(np.linalg.svd(tall, full_matrices=False))
         return lapack.divide_and_conquer_svd(tall)
     except np.linalg.LinAlgError:
         return lapack.qr_iteration_svd(tall)
-
-
-def _polished(columns: Array) -> Array:
-    """One Newton–Schulz step. At repeated values, cuSOLVER's vectors are less orthonormal."""
-    return columns.baddbmm(columns, columns.mH @ columns, beta=1.5, alpha=-0.5)
 
 
 def _torch_svd(stack: Array) -> Parts:

@@ -94,7 +94,7 @@ def _by_calendar(seconds: Array, months: int, spelt: str) -> Windows:
 def _length(spelt: str, units_per_second: int, are_written_dates: bool) -> float:
     match = re.fullmatch(r"([\d.]+(?:e[-+]?\d+)?)?\s*([a-z]*)", spelt.lower())
     number, unit = match.groups() if match else ("0", "")
-    unit = unit if unit in ("s", "ms") else unit.removesuffix("s")
+    unit = unit if unit == "s" else unit.removesuffix("s")
     try:
         length = float(number or (1 if unit else 0)) * (
             _UNITS[unit] * units_per_second if unit else 1

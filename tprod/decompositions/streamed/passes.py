@@ -41,7 +41,7 @@ class Stream:
     def __init__(self, A: Array, domain: Domain, width: int) -> None:
         """`width` is the most columns that T will be multiplied by."""
         self.domain, self.is_wide = domain, A.shape[0] < A.shape[1]
-        self.length, self.side = max(A.shape[:2]), min(A.shape[:2])
+        self.side = min(A.shape[:2])
         tall = lazy.in_blocks(A.swapaxes(0, 1) if self.is_wide else A, 0, 2 * width)
         self.lengths = tall.chunks[0]
         self._blocks, self._domain = tall.to_delayed().ravel(), lazy.shared(domain)
@@ -84,14 +84,14 @@ class Stream:
 
     def left_blocks(self, right: Array, mixers: Array) -> list[Any]:
         """Tasks for the blocks of QX, given `Projection.mixers` times X."""
-        return self.each(
-            _left, right, [lazy.shared(x) for x in np.split(mixers, len(self._rows), axis=1)]
-        )
+        return self.each(_left, right, self._for_each_block(mixers))
 
     def residuals(self, right: Array, mixers: Array, values: Array, right_h: Array) -> Array:
         """‖T − UΣVᴴ‖ for each face, where U is as `left_blocks` gives it."""
-        own = [lazy.shared(x) for x in np.split(mixers, len(self._rows), axis=1)]
-        return self.total(np.hypot, _residual, right, own, values, right_h)
+        return self.total(np.hypot, _residual, right, self._for_each_block(mixers), values, right_h)
+
+    def _for_each_block(self, mixers: Array) -> list[Any]:
+        return [lazy.shared(x) for x in np.split(mixers, len(self._rows), axis=1)]
 
 
 def _gram(domain: Domain, block: Array, rows: slice, faces: slice) -> Array:

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from tprod.algebra.mtensor import MTensor
-from tprod.arrays import Array, cast, lazy
-from tprod.decompositions.result import TSVD, diagonal_tensor
+from tprod.arrays import Array, lazy
+from tprod.decompositions.result import TSVD
 from tprod.transforms import Domain
 from tprod.transforms.product import multiply_into_tensor
 
@@ -23,7 +23,7 @@ class LazyTSVD(TSVD):
         self, domain: Domain, left: Array, values: Array, right_h: Array, *rest: Any
     ) -> None:
         self.domain, self._values = domain, values
-        self._left, self._right_h = (x if lazy.is_dask(x) else _wrapped(x) for x in (left, right_h))
+        self._left, self._right_h = (lazy.wrapped(x, chunks=-1) for x in (left, right_h))
         self._remainders, self._iterations, self._ranks = rest
 
     @classmethod
@@ -53,10 +53,9 @@ class LazyTSVD(TSVD):
     def U(self) -> Array:
         return self._tensor(self._left)
 
-    @functools.cached_property
+    @property
     def S(self) -> Array:
-        tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
-        return _wrapped(diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1]))
+        return lazy.wrapped(super().S, chunks=-1)
 
     @functools.cached_property
     def V(self) -> Array:
@@ -64,7 +63,7 @@ class LazyTSVD(TSVD):
 
     @property
     def singular_values(self) -> Array:
-        return _wrapped(self.domain.over_all_faces(self._values))
+        return lazy.wrapped(super().singular_values, chunks=-1)
 
     @property
     def factors(self) -> tuple[MTensor, MTensor, MTensor]:
@@ -95,7 +94,3 @@ class LazyTSVD(TSVD):
             concatenate=True,
             meta=np.empty((0,) * (2 + len(tubes)), self.domain.dtype),
         )
-
-
-def _wrapped(array: Array) -> Array:
-    return lazy.import_dask().array.from_array(array, chunks=-1, name=False)
