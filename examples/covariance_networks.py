@@ -101,7 +101,7 @@ def main():
     )
     parser.add_argument("--abide", nargs=2, type=Path, default=[])
     parser.add_argument("--output", type=Path, default=Path(), help="the folder for the figure")
-    parser.add_argument("--splits", type=int, default=5, help="but m = 1000 gets one, of 10 epochs")
+    parser.add_argument("--splits", type=int, default=3, help="but m = 1000 gets one, of 10 epochs")
     parser.add_argument("--quick", action="store_true", help="one small problem")
     options = parser.parse_args()
     tables = [tprod.datasets.load_table(path, "age", ["lh_*", "rh_*"]) for path in options.abide]

@@ -119,6 +119,7 @@ def main():
     parser.add_argument("--output", type=Path, default=Path(), help="the folder for the figures")
     parser.add_argument("--quick", action="store_true", help="four people, and one of each trial")
     options = parser.parse_args()
+    options.output.mkdir(parents=True, exist_ok=True)
 
     images, people, _, _ = tprod.datasets.load_faces(options.data)
     if options.quick:

@@ -1,10 +1,12 @@
 """Compression against error on Indian Pines: t-SVDM, t-SVDMII, truncated HOSVD and matrix SVD.
 
-After Kilmer, Horesh, Avron and Newman (2021). Ratios count stored numbers, not bytes.
+After Kilmer, Horesh, Avron and Newman (2021). Ratios count stored numbers, not bytes. A last figure
+shows the cube from compressed files.
 """
 
 import argparse
 import itertools
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ import tprod
 
 ERRORS = np.geomspace(0.012, 0.09, 12)
 SHOWN_ERROR, SHOWN_BAND = 0.04, 10
+FILE_ERRORS = (0.02, 0.03, 0.05)
+FALSE_COLOUR = [45, 25, 15]  # Near infrared, red and green.
 
 
 def best_hosvd_ranks(cube):
@@ -30,14 +34,32 @@ def best_hosvd_ranks(cube):
     return at
 
 
+def compressed_cubes_figure(cube):
+    cubes = {f"Original, {cube.nbytes / 1e3:,.0f} kB": cube}
+    with tempfile.TemporaryDirectory() as folder:
+        for error in FILE_ERRORS:
+            path = Path(folder, f"{error}.tprod")
+            size = tprod.compress(cube, path, error=error).file_bytes
+            cubes[f"{error:.0%} error, {size / 1e3:,.1f} kB"] = tprod.decompress(path)
+    low, high = np.percentile(cube[..., FALSE_COLOUR], (1, 99), axis=(0, 1))
+    figure = Figure(figsize=(8, 2.25), layout="constrained")
+    for plot, (title, shown) in zip(figure.subplots(1, len(cubes)), cubes.items(), strict=True):
+        picture = (shown[..., FALSE_COLOUR] - low) / (high - low)
+        plot.imshow(picture.clip(0, 1), interpolation="nearest")
+        plot.set_title(title, fontsize=10)
+        plot.set_axis_off()
+    return figure
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path(), help="the folder for the figures")
     parser.add_argument("--quick", action="store_true", help="use a corner of the cube")
     options = parser.parse_args()
+    options.output.mkdir(parents=True, exist_ok=True)
 
     cube = tprod.datasets.indian_pines()
-    cube = cube[:30, :30, :40] if options.quick else cube
+    cube = cube[:20, :20, :48] if options.quick else cube
     ranks_for, pixels_by_bands = best_hosvd_ranks(cube), cube.reshape(-1, cube.shape[2])
     methods = {
         "t-SVDMII, HOSVD M": lambda error: tprod.multirank_svd(cube, "hosvd", error=error),
@@ -66,6 +88,7 @@ def main():
     axes = ("height", "width", "band")
     figure = tprod.plots.reconstruction_figure(cube, bands, axes, "Indian Pines", SHOWN_BAND)
     tprod.plots.save_figure(figure, options.output / "compression-band.png")
+    tprod.plots.save_figure(compressed_cubes_figure(cube), options.output / "compressed-cube.png")
 
 
 if __name__ == "__main__":
