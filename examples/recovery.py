@@ -11,6 +11,7 @@ import numpy as np
 import tprod
 
 PICTURE = ("height", "width", "channel")
+BAND = 25  # Red light, in which the fields stand apart.
 
 
 def decibels(found, clean):
@@ -26,27 +27,23 @@ def main():
     thinned = (slice(None, None, 6 if options.quick else 1),) * 2
     options.output.mkdir(parents=True, exist_ok=True)
 
-    def draw(name, before, after, axes):
-        figure = tprod.plots.reconstruction_figure(before, after, axes)
+    def draw(name, original, others, axes, *title_and_index):
+        figure = tprod.plots.reconstruction_figure(original, others, axes, *title_and_index)
         tprod.plots.save_figure(figure, options.output / f"recovery-{name}.png")
 
     photo = tprod.datasets.temple_photo()[thinned]
     noisy = tprod.datasets.corrupt(photo, 0.1)
     denoised = tprod.robust_pca(noisy, tolerance=1e-5).low_rank
     print(f"Photo: {decibels(noisy, photo):.1f} dB before, {decibels(denoised, photo):.1f} after")
-    draw("photo", noisy, {"Low rank": denoised}, PICTURE)
+    draw("photo", photo, {"A tenth corrupted": noisy, "Low rank": denoised}, PICTURE)
 
     cube = tprod.datasets.indian_pines()[thinned]
     observed = np.random.default_rng(0).random(cube.shape) < 0.2
     filled = tprod.complete(cube, observed, "dct", tolerance=1e-4)
     means = np.where(observed, cube, cube.mean(axis=(0, 1), where=observed))
     print(f"Cube from a fifth: {decibels(filled, cube):.1f} dB, means {decibels(means, cube):.1f}")
-    draw(
-        "cube",
-        np.where(observed, cube, filled.min(axis=(0, 1))),
-        {"Filled in": filled},
-        ("height", "width", "band"),
-    )
+    fillings = {"Filled with the band's mean": means, "Completed": filled}
+    draw("cube", cube, fillings, ("height", "width", "band"), "From a fifth of the entries", BAND)
 
     if options.video:
         frames = np.moveaxis(tprod.io.read(options.video).array, 0, 2)[thinned]
