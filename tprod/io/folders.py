@@ -12,11 +12,9 @@ import numpy as np
 
 from tprod.arrays import Array
 from tprod.io import images
-from tprod.io.loaded import Loaded, abridge, check_size
+from tprod.io.loaded import Loaded, abridge, check_bytes, check_size
 
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-# No single image comes near this, so a larger member is an archive that only claims a size.
-_MOST_BYTES = 2**31
 
 
 def is_folder_or_archive(path: Path) -> bool:
@@ -55,8 +53,7 @@ def decode_images(
             others.append(name)
             continue
         try:
-            if size > _MOST_BYTES:
-                raise ValueError(f"its {size:,} bytes are past the limit of {_MOST_BYTES:,}")
+            check_bytes(size, images.MOST_BYTES)
             image = images.decode_image(read())
             if image.axes[:2] != ("height", "width"):
                 raise ValueError("it holds several frames or planes; read that file on its own")
@@ -134,9 +131,13 @@ def files(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
             for entry in archive.infolist():
                 if not entry.is_dir():
                     with archive.open(entry) as content:
-                        yield entry.filename, entry.file_size, content.read
+                        # Some tools on Windows write its separator.
+                        yield entry.filename.replace("\\", "/"), entry.file_size, content.read
     else:
         with tarfile.open(path) as tape:
             for member in tape:
                 if (member.isfile() or member.islnk()) and (stream := tape.extractfile(member)):
                     yield member.name.removeprefix("./"), member.size, stream.read
+            # tarfile takes a damaged entry for the end, and stops short of gzip's checksum.
+            if not tape.fileobj.read(2**20).startswith(bytes(tarfile.BLOCKSIZE)):
+                raise ValueError("it is cut short, or damaged after its first files")

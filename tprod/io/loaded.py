@@ -54,6 +54,21 @@ def check_size(shape: Sequence[int]) -> None:
         )
 
 
+def check_bytes(size: int, most: int) -> None:
+    if size > most:
+        raise ValueError(f"its size is past the limit of {most:,} bytes")
+
+
+def no_data_notes(array: Array, code: str | None) -> list[str]:
+    """A header may name a number, such as −9999, that stands for no value."""
+    try:
+        count = np.count_nonzero(array == float(code or "nan"))
+    except (TypeError, ValueError):
+        return []
+    note = f"{count:,} entries are {code}, the header's code for no data, and count as values"
+    return [note] * bool(count)
+
+
 def is_numeric(dtype: np.dtype) -> bool:
     return dtype.kind in "biufc"
 
@@ -101,4 +116,5 @@ def naming_the_file(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # Each library has exceptions of its own for a damaged file.
         cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
-        raise ValueError(f"cannot read {path}: {cause}") from error
+        first_line = cause.strip().partition("\n")[0].rstrip(":")
+        raise ValueError(f"cannot read {path}: {first_line}") from error

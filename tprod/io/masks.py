@@ -17,10 +17,12 @@ def observed_entries(loaded: Loaded, mask: Loaded | None = None) -> Array:
         return observed
     marks = mask.array
     if mask.axes[-1:] == ("channel",):
-        opacity = marks[..., -1].astype(float) if marks.shape[-1] in (2, 4) else 1
+        opacity = marks[..., -1] / (marks[..., -1].max() or 1) if marks.shape[-1] in (2, 4) else 1
         marks = marks[..., : 3 if marks.shape[-1] > 2 else 1].max(axis=-1) * opacity
-    # A drawn mask has soft edges and, as a JPEG, faint noise in its black.
-    is_missing = marks > marks.max() / 4 if "height" in mask.axes else marks != 0
+    # A drawn mask has soft edges and, as a JPEG, faint noise in its black. A map of labels
+    # 1, 2, 3 has nothing near white.
+    is_drawn = "height" in mask.axes and (mask.array.dtype.kind == "f" or marks.max() >= 64)
+    is_missing = marks > marks.max() / 4 if is_drawn else marks != 0
     if marks.ndim == 2 and "height" in loaded.axes:
         others = [i for i, name in enumerate(loaded.axes) if name not in ("height", "width")]
     else:

@@ -1,7 +1,6 @@
 """Fitted models as files, without pickle. docs/format.md has the layout."""
 
 import io
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tprod.io import container
-from tprod.io.containers import npy_header
+from tprod.io.numpy_files import decode_npy
 
 KIND, VERSION = b"MODL", 1
 
@@ -63,16 +62,10 @@ def loading_state(
             if not isinstance(value, dict):
                 return value
             if "$array" in value:
-                return _array_from(reader.block(value["$array"]))
+                block = reader.block(value["$array"])
+                return decode_npy(io.BytesIO(block), len(block))
             if "$tuple" in value:
                 return tuple(decode(value["$tuple"]))
             return rebuild({name: decode(item) for name, item in value.items()})
 
         yield decode(reader.header["state"])
-
-
-def _array_from(block: bytes) -> Any:
-    shape, dtype = npy_header(io.BytesIO(block))
-    if math.prod(shape) * dtype.itemsize > len(block):
-        raise container.DamagedError("an array claims more entries than it has")
-    return np.lib.format.read_array(io.BytesIO(block), allow_pickle=False)

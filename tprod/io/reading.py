@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tprod.io import containers, folders, images, instruments, stored, video
+from tprod.io import folders, hdf5, images, instruments, matlab, numpy_files, stored, video
 from tprod.io.loaded import Loaded, Shape, check_size, is_numeric, naming_the_file
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
@@ -50,7 +50,7 @@ def is_part_of(path: Path, source: Path) -> bool:
     return is_header and has_header and source.suffix.lower() != ".tprod"
 
 
-def _read(path: Path, key: str | None, stays: containers.Stays) -> Loaded:
+def _read(path: Path, key: str | None, stays: stored.Stays) -> Loaded:
     if stored.is_zarr(path):
         loaded = stored.open_zarr(path, key)
         if not stays(loaded.array.shape, loaded.array.dtype):
@@ -61,22 +61,22 @@ def _read(path: Path, key: str | None, stays: containers.Stays) -> Loaded:
     if name and path.stat().st_size == 0:
         raise ValueError("it is empty")
     if name.endswith(".npz"):
-        return containers.read_npz(path, key)
+        return numpy_files.read_npz(path, key)
     if name.endswith(".mat"):
-        return containers.read_mat(path, key)
+        return matlab.read_mat(path, key)
     if name.endswith(HDF5_SUFFIXES):
-        return containers.read_hdf5(path, key, stays)
+        return hdf5.read_hdf5(path, key, stays)
     if name.endswith((".tif", ".tiff")):
-        return images.decode_image(path.read_bytes(), key)
+        return images.read_image(path, key)
 
     if key is not None:
         raise ValueError("it holds only one array; leave the key out")
     if folders.is_folder_or_archive(path):
         return folders.read_images(path)
     if name.endswith(".npy"):
-        return containers.read_npy(path, stays)
+        return numpy_files.read_npy(path, stays)
     if name.endswith(images.SUFFIXES):
-        return images.decode_image(path.read_bytes())
+        return images.read_image(path)
     if name.endswith(video.SUFFIXES):
         return video.read_video(path)
     if header := None if name.endswith(NIFTI_SUFFIXES) else instruments.envi_header_of(path):

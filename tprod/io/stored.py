@@ -1,6 +1,7 @@
 """Arrays in .npy, HDF5 and Zarr files, of which only the parts that are asked for are read."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 
 from tprod.arrays import Array, lazy
 from tprod.io.loaded import Loaded, Shape, choose, is_numeric, naming_the_file
+
+Stays = Callable[[Shape, np.dtype], bool]
+"""Whether an array of this shape and dtype is left on disk."""
 
 
 @dataclass(frozen=True)

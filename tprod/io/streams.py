@@ -7,6 +7,8 @@ import lzma
 from pathlib import PurePath
 from typing import Any
 
+from tprod.io.loaded import check_bytes
+
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -24,6 +26,5 @@ def unpack(name: str, content: bytes, most_bytes: int) -> bytes:
             content = b"".join(
                 iter(lambda: stream.read(2**24 * (stream.tell() <= most_bytes)), b"")
             )
-    if len(content) > most_bytes:
-        raise ValueError(f"{name} is past the limit of {most_bytes:,} bytes")
+    check_bytes(len(content), most_bytes)
     return content
