@@ -114,6 +114,13 @@ def load_rows(
     return FeatureTable(X, None, table.ids(set(chosen)), table.notes)
 
 
+def _ends_in_a_summary(frame: "pd.DataFrame") -> bool:
+    """A word such as "mean" that the column has further up as well is one of its values."""
+    column = frame[frame.iloc[-1].first_valid_index()]
+    name = column.iloc[-1]
+    return folded(name) in screening.SUMMARY_NAMES and (column == name).sum() == 1
+
+
 class _Columns:
     def __init__(
         self, path: str | os.PathLike[str], known: str, missing: Sequence[float], sheet: str | None
@@ -128,10 +135,7 @@ class _Columns:
         self.named_as_ids = [i for i, name in enumerate(self.names) if screening.is_id_name(name)]
         self.named_as_ids += [0] * table.has_row_names
         self.frame = table.read(as_text=self.named_as_ids)
-        while (
-            len(self.frame) > 1
-            and folded(self.frame.iloc[-1].dropna().iloc[0]) in screening.SUMMARY_NAMES
-        ):
+        while len(self.frame) > 1 and _ends_in_a_summary(self.frame):
             self.notes.append(f"left out line {self.frame.index[-1]}, which sums up the others")
             self.frame = self.frame[:-1]
         self._exact = {name: i for i, name in enumerate(self.names)}

@@ -14,7 +14,7 @@ Column = str | int
 _USUAL = {
     "source": "source src from sender rater caller origin white head tx node1 id1 user1 u i user",
     "target": "target dst dest destination to receiver recipient ratee callee black tgt tail rx "
-    "node2 id2 user2 v j item",
+    "node2 id2 user2 v j i item",
     "time": "time timestamp datetime date ts unixts unixtime epoch created when "
     "day month year week step timestep snapshot window t",
     "value": "value rating weight sign label class score result sentiment type w",
@@ -29,10 +29,18 @@ _TELLING = {
 }
 _ROW_NAMES = ("unnamed0", "index", "edgeid", "eventid", "id", "no", "nr", "row")
 _DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}\b.*")
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_JOIN = "join them, or choose one with --time"
 
 
 def is_header(cells: Sequence[str]) -> bool:
     return {"source", "target"} <= set(_by_name(cells, {}))
+
+
+def are_two_sided(source: object, target: object) -> bool:
+    """Whether columns of these names number two kinds of node, each from its own start."""
+    kinds = [folded(name).removesuffix("id") for name in (source, target)]
+    return kinds[0] in ("user", "customer") and kinds[1] in ("item", "movie", "product")
 
 
 def find_columns(
@@ -49,12 +57,12 @@ def find_columns(
     for parts in ({"date", "time"}, {"year", "month", "week", "day"}):
         own = sorted(parts & set(spelt))
         if len(own) > 1 and "time" not in given and spelt[found["time"]] in parts:
-            raise ValueError(
-                f"its times are in parts ({', '.join(own)}); join them, or choose one with --time"
-            )
+            raise ValueError(f"its times are in parts ({', '.join(own)}); {_JOIN}")
     free = [position for position in range(len(names)) if position not in found.values()]
     dates = [position for position in free if _DATE.fullmatch(str(first_row[position]))]
     if "time" not in found and len(dates) == 1:
+        if any(_CLOCK.fullmatch(str(first_row[position])) for position in free):
+            raise ValueError(f"its times are in parts (date, time); {_JOIN}")
         found["time"] = free.pop(free.index(dates[0]))
     if {"source", "target", "time"} <= set(found):
         return found

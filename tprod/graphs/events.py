@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tprod.arrays import Array
+from tprod.graphs.columns import are_two_sided
 from tprod.io import cells
 
 MOST_CLASSES = 50
@@ -35,11 +36,31 @@ def number_nodes(sources: pd.Series, targets: pd.Series) -> tuple[Array, Array, 
     for column, own in zip((sources, targets), np.split(codes, 2), strict=True):
         if (own < 0).any():
             raise ValueError(f"{cells.place(column, own < 0)}; each edge needs both its ends")
+    if ids.dtype.kind == "O":
+        _refuse_spoilt_ids(pd.Series(ids), (sources, targets), codes)
+    source, target = np.split(codes, 2)
+    if are_two_sided(sources.name, targets.name) and np.isin(source, target).any():
+        sided = np.array([f"{side} {x}" for side in ("left", "right") for x in ids], object)
+        return number_nodes(pd.Series(sided[source]), pd.Series(sided[target + len(ids)]))
     largest = max(_SMALL_RANGE, _MOST_IDS_PER_NODE * len(ids))
     if ids.dtype.kind in "iu" and 0 <= ids[0] <= ids[-1] <= largest:
         first = min(int(ids[0]), 1)
         codes, ids = ids.astype(np.int64)[codes] - first, np.arange(first, int(ids[-1]) + 1)
     return ids, codes[: len(sources)], codes[len(sources) :]
+
+
+def _refuse_spoilt_ids(ids: pd.Series, columns: tuple[pd.Series, ...], codes: Array) -> None:
+    """Either kind would join different nodes into one."""
+    is_number = ids.str.fullmatch(r"-?\d+(\.0+)?")
+    is_gap = ids.str.lower().isin(cells.MISSING) | ids.str.fullmatch(r"#[A-Z/0]+[!?]")
+    causes = {
+        "each edge needs both its ends": is_gap & ((is_number | is_gap).all() and is_number.any()),
+        "a spreadsheet has rounded that id": ids.str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d"),
+    }
+    for cause, is_bad in causes.items():
+        for column, own in zip(columns, np.split(is_bad.to_numpy(bool)[codes], 2), strict=True):
+            if own.any():
+                raise ValueError(f"{cells.place(column, own)}; {cause}")
 
 
 def merge(
@@ -56,12 +77,16 @@ def merge(
     if values is not None:
         amounts, is_text = cells.try_numbers(values)
         is_known = ~np.isnan(amounts)
+        if np.isinf(amounts).any():
+            raise ValueError(f"{cells.place(values, np.isinf(amounts))}, which is not finite")
         if is_text.any() and (is_known.mean() > 0.9 or (amounts < 0).any()):
             raise ValueError(f"{cells.place(values, is_text)}, which is not a number like the rest")
         is_signed = bool(not is_text.any() and (amounts < 0).any() and (amounts > 0).any())
         if is_signed:
             is_labelled = np.bincount(edge, is_known) > 0
-            signs = np.sign(np.bincount(edge, np.nan_to_num(amounts)).round(12)).astype(int)
+            signs = np.sign(np.bincount(edge, np.nan_to_num(amounts)).clip(-1, 1).round(12)).astype(
+                int
+            )
             classes, label[is_labelled] = np.unique(signs[is_labelled], return_inverse=True)
         else:
             label, classes = _commonest(edge, values if is_text.any() else pd.Series(amounts))

@@ -8,7 +8,8 @@ import pandas as pd
 
 from tprod.arrays import Array
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-", "--")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-", "--")
+_CURRENCY = re.compile(r"(?:^|(?<=^[-(]))[$€£¥] ?| ?[$€£¥]$")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 
 
@@ -28,12 +29,16 @@ def try_numbers(column: pd.Series) -> tuple[Array, Array]:
     text = pd.Series([_plainly(x, decimal) if isinstance(x, str) else str(x) for x in (*cells, "")])
     plain = text.str.lower().replace({"true": "1", "false": "0"})
     values = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
-    return values[codes], (np.isnan(values) & ~text.str.lower().isin(_MISSING).to_numpy())[codes]
+    return values[codes], (np.isnan(values) & ~text.str.lower().isin(MISSING).to_numpy())[codes]
 
 
 def _plainly(cell: str, decimal: str) -> str:
     """A number as Python spells it, from the ways in which spreadsheets show one."""
     cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if cell.endswith("%"):
+        return f"{_plainly(cell[:-1].replace('%', '!'), decimal)}e-2"
+    if _CURRENCY.search(cell) and re.search(r"\d", cell):
+        cell = _CURRENCY.sub("", cell, count=1)
     if negative := re.fullmatch(r"\((\d.*)\)|(\d.*)-", cell):
         cell = f"-{negative[1] or negative[2]}"
     if grouped := _GROUPED.fullmatch(cell):
@@ -54,11 +59,12 @@ def labels(column: pd.Series) -> tuple[Array, Array]:
     if distinct.dtype.kind == "f" and (np.abs(distinct) < 2**53).all() and not (distinct % 1).any():
         distinct = distinct.astype(np.int64)
     if distinct.dtype.kind not in "iub":
-        text = pd.Series(distinct, dtype=object).astype(str).str.strip()
-        whole = text.str.replace(r"\.0+$", "", regex=True)
-        is_whole = whole.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() and (
-            whole.is_unique or not text.is_unique
+        text = pd.Series(distinct, dtype=object).astype(str).str.strip().str.normalize("NFC")
+        # pandas writes 7.0 in a column that once had a gap, and R writes 1e+05.
+        whole = text.str.replace(r"\.0+$", "", regex=True).str.replace(
+            r"^([1-9])e\+(0\d)$", lambda match: match[1] + "0" * int(match[2]), regex=True
         )
+        is_whole = whole.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
         codes = np.where(np.append(text == "", True)[codes], -1, codes)
         distinct = whole.to_numpy().astype(np.int64) if is_whole else text.to_numpy(object)
     merged, distinct = pd.factorize(distinct, sort=True)
@@ -71,11 +77,11 @@ def classes(column: pd.Series) -> tuple[Array, Array]:
     if distinct.dtype.kind != "O":
         return codes, distinct
     keys, counts = (
-        pd.Index(distinct).str.casefold(),
+        pd.Index(distinct).str.normalize("NFKC").str.casefold(),
         np.bincount(codes[codes >= 0], None, len(distinct)),
     )
     # "none" is a usual class, and so is "-" beside "+".
-    markers = set(_MISSING) - {"none", *["-"] * ("+" in keys)}
+    markers = set(MISSING) - {"none", *["-"] * ("+" in keys)}
     commonest = {key: distinct[i] for i in np.argsort(counts, kind="stable") for key in [keys[i]]}
     merged, distinct = labels(
         pd.Series([None if key in markers else commonest[key] for key in keys], dtype=object)

@@ -17,6 +17,8 @@ _SHORT_YEARS = (
     *("%y-%m-%d", "%d-%b-%y", "%d %b %y", "%b-%y"),
 )
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_TWITTER = "%a %b %d %H:%M:%S %z %Y"
+_LARGEST, _LONGEST = 1e20, 64
 _HINT = "give their spelling, as in --date-format %d/%m/%Y"
 
 
@@ -31,8 +33,8 @@ def times(column: pd.Series, date_format: str | None = None) -> Times:
     if column.dtype.kind != "M" and date_format is None:
         values, is_text = try_numbers(column)
         if is_text.mean() < 0.5:
-            if not np.isfinite(values).all():
-                raise ValueError(f"{place(column, ~np.isfinite(values))}, which is not a time")
+            if not (is_time := np.abs(values) < _LARGEST).all():
+                raise ValueError(f"{place(column, ~is_time)}, which is not a time")
             date_format = _spelling_in_digits(values, column.name)
             if date_format is None:
                 return Times(values, False)
@@ -44,6 +46,8 @@ def times(column: pd.Series, date_format: str | None = None) -> Times:
         dates = pd.to_datetime(cells, utc=True)
     else:
         text = pd.Index(np.asarray(cells)).astype(str).str.strip()
+        # pandas reads "now" and "today" off the clock.
+        text = text.where(text.str.contains(r"\d") & (text.str.len() <= _LONGEST), "?")
         dates = _parse(text, date_format) if date_format else _in_any_spelling(text, column.name)
     seconds = (dates - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy(float, na_value=np.nan)
     values = np.append(seconds, np.nan)[codes]
@@ -86,6 +90,7 @@ def _spelling_in_digits(values: Array, name: object) -> str | None:
 
 
 def _in_any_spelling(text: pd.Index, name: object) -> pd.DatetimeIndex:
+    text = text.str.replace(r"(?<=\d{4}) \([A-Z]+\)$", "", regex=True)  # As in mail: -0700 (PDT).
     if text.str.match(r"\d{4}[-/]").mean() > 0.5 and (iso := _parse(text, "ISO8601")).notna().all():
         return iso
     sample = text[:: 1 + len(text) // 12]
@@ -111,4 +116,6 @@ def _spellings(sample: pd.Index) -> list[str]:
         return {x for x in found if x and "%Y" in x and not re.match("%Y.?%d", x)}
 
     days = guesses([re.sub(r" \d\d?:\d\d.*", "", cell) for cell in sample]) | set(_SHORT_YEARS)
-    return sorted(guesses(list(sample)) | {day + clock for day in days for clock in _CLOCKS})
+    return sorted(
+        guesses(list(sample)) | {_TWITTER} | {x + clock for x in days for clock in _CLOCKS}
+    )

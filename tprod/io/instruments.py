@@ -103,7 +103,9 @@ def read_nifti(path: Path) -> Loaded:
     image: Any = nibabel.load(path, mmap=False)
     check_size(image.shape)
     is_packed = path.suffix.lower() == ".gz"
-    room = Path(image.file_map["image"].filename).stat().st_size * _BEST_GZIP_RATIO**is_packed
+    if not (data := Path(image.file_map["image"].filename)).is_file():
+        raise ValueError(f"there is no {data.name} beside it")
+    room = data.stat().st_size * _BEST_GZIP_RATIO**is_packed
     if math.prod(image.shape) * image.get_data_dtype().itemsize > room:
         raise ValueError("it ends before its array does")
     # `dataobj` applies the header's slope and intercept.
@@ -113,6 +115,8 @@ def read_nifti(path: Path) -> Loaded:
             stream.read(2**20)  # The checksum is tested only at the end.
     else:
         array = np.asarray(image.dataobj)
+    if isinstance(image, nibabel.Cifti2Image):  # Surfaces, with no grid in space.
+        return Loaded(array)
     if not isinstance(image, nibabel.Nifti1Image):  # Analyze, or a header apart from its data.
         image = nibabel.Nifti1Image(array, image.affine, image.header, dtype=array.dtype)
     metadata = {"nifti": base64.b64encode(image.header.binaryblock).decode()}

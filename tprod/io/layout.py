@@ -1,6 +1,7 @@
 """Where a table lies in a text: its separator, its header and its decimal mark."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,10 +13,14 @@ _MOST_TITLE_LINES = 50
 
 # Where two fit equally well, the earlier is the less likely to occur within a cell.
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
-_FIGURE = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?|\d+[-/.]\w+[-/.]\d+.*|.*\d \w+ \d{4}.*")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_DECIMAL_POINT = re.compile(r"[-+]?\d*\.(\d{1,2}|\d{4,})")
+_FIGURE = re.compile(
+    r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?|\d+[-/.]\w+[-/.]\d+.*|.*\d \w+ \d{4}.*|.*\d:\d\d:\d\d.*"
+)
+_LONGEST_FIGURE = 64
+_DECIMAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# JODIE's edge lists give this one name to all their further columns.
+_OPEN_ENDED = "comma_separated_list_of_features"
 
 Recogniser = Callable[[list[str]], bool]
 
@@ -28,7 +33,7 @@ class Layout(NamedTuple):
     """The columns after these are empty, as when each row ends with a separator."""
     header: list[str] | None
     first: int
-    """The line on which the data starts."""
+    """The position among the lines at which the data starts."""
     first_row: list[str]
     skipped: list[str]
     """The lines above the table."""
@@ -54,10 +59,13 @@ def find_layout(lines: list[str], comments: Sequence[str], is_header: Recogniser
         separator = WHITESPACE  # KONECT mixes the two.
     rows = [_cells(line, separator) for line in lines]
     width = _commonest_width(rows)
+    rows = [row + [""] * (width - len(row)) if row[-1:] == [_OPEN_ENDED] else row for row in rows]
     top = _header_line(rows, width, is_header)
     header: list[str] | None
     if top is None:
-        remarks = [_cells(comment.lstrip("#% \t"), separator) for comment in comments]
+        # The mark may also be the name of a column of row numbers.
+        spellings = [x for one in comments for x in (one.lstrip("#% \t"), one[1:])]
+        remarks = [_cells(comment, separator) for comment in spellings]
         header = next((row for row in remarks if len(row) == width and is_header(row)), None)
         first = next((i for i, row in enumerate(rows) if _is_full(row, width)), 0)
         first += _is_unlike(rows[first], [row for row in rows[first + 1 :] if len(row) == width])
@@ -69,7 +77,7 @@ def find_layout(lines: list[str], comments: Sequence[str], is_header: Recogniser
         header = blanks + header if 2 * sum(overhangs) > len(overhangs) else header + blanks
     above = range(first if top is None else top)
     skipped = [lines[i] for i in above if any(rows[i]) and not lines[i].startswith("sep=")]
-    decimal = _decimal_mark([cell for row in rows[first:] for cell in row], separator)
+    decimal = _decimal_mark(rows[first:], separator)
     width, body = len(header) if header else width, [header or [], *rows[first:]]
     used = next((n for n in range(width, 0, -1) if any(any(row[n - 1 : n]) for row in body)), width)
     first_row = next((row for row in rows[first:] if any(row)), []) + [""] * width
@@ -77,6 +85,7 @@ def find_layout(lines: list[str], comments: Sequence[str], is_header: Recogniser
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    line = line.replace("\n", " ")
     if separator == WHITESPACE:
         line = line.replace("\t", " ").strip()
     reader = csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t")
@@ -108,7 +117,7 @@ def _has_spaced_numbers(lines: list[str]) -> bool:
 
 
 def _is_text(row: list[str]) -> bool:
-    return not any(_FIGURE.fullmatch(cell) for cell in row)
+    return not any(len(cell) <= _LONGEST_FIGURE and _FIGURE.fullmatch(cell) for cell in row)
 
 
 def _is_unlike(row: list[str], others: list[list[str]]) -> bool:
@@ -141,11 +150,19 @@ def _header_line(rows: list[list[str]], width: int, is_header: Recogniser) -> in
     return heads[-1] if heads else None
 
 
-def _decimal_mark(cells: list[str], separator: str) -> str:
-    """Empty if the cells do not tell. 1,234 alone could be either number."""
-    commas = [cell for cell in cells if "," in cell and _DECIMAL_COMMA.fullmatch(cell)]
-    if any(map(_DECIMAL_POINT.fullmatch, cells)):
-        return "."
-    return (
-        "," if commas and (separator == ";" or not all(map(_THOUSANDS.fullmatch, commas))) else ""
-    )
+def _decimal_mark(rows: list[list[str]], separator: str) -> str:
+    """Empty if the cells do not tell. 1,234 or 1.234 alone could be either number."""
+    figures = (cell.strip(" \xa0%$€£¥()") for row in rows for cell in row)
+    marked = [match for cell in figures if (match := _DECIMAL.fullmatch(cell))]
+    sure = Counter(match[1] for match in marked if not _THOUSANDS.fullmatch(match[0]))
+    if sure:
+        return "." if sure["."] and (separator == "," or sure["."] >= sure[","]) else ","
+    if separator == ";" and any(match[1] == "," for match in marked):
+        return ","
+    for column in itertools.zip_longest(*rows, fillvalue="") if separator == ";" else ():
+        grouped = next(filter(_THOUSANDS.fullmatch, column), None)
+        if grouped and any(re.fullmatch(r"-?\d{3}", cell) for cell in column):
+            raise ValueError(
+                f"{grouped} may be in thousands or not; save it without grouped digits"
+            )
+    return ""

@@ -13,7 +13,7 @@ import pandas as pd
 
 from tprod.io import folders, streams
 from tprod.io.layout import WHITESPACE, Recogniser, find_layout, folded
-from tprod.io.loaded import abridge, naming_the_file
+from tprod.io.loaded import abridge, check_bytes, naming_the_file
 
 MOST_BYTES = 2**32
 """Of text, once unpacked."""
@@ -22,6 +22,8 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**21
 # A hashtag or #N/A at the start of a row is data.
 _COMMENT = re.compile(rb"^[#%]([ \t#%][^\n]*)?$", re.MULTILINE)
+_QUOTED = rb'(?<![^\n,;|\t ])"(?:[^"]|""){0,1000}+"(?![^\n,;|\t ])'
+_LINE = re.compile(rb'(?!\Z)((?:[^"\n]++|' + _QUOTED + rb'|")*+)\n?')
 _PADDED = re.compile(rb'[\n,;|" \t](0[0-9]|\+)')
 
 
@@ -46,8 +48,11 @@ class Table:
             lines = _first_lines(content)
             if not any(line.strip(" \t,;") for line in lines):
                 raise ValueError("it is empty")
-            self._content = content
             self._layout = find_layout(lines, self.comments[:_SAMPLE_LINES], is_header)
+            # pandas' own skipping takes a stray quote in a title for the start of a cell.
+            top = "".join(f"{line}\n" for line in lines[: self._layout.first]).encode()
+            self._lines_above = top.count(b"\n")
+            self._content = b"\n" * self._lines_above + memoryview(content)[len(top) :]
         header, skipped = self._layout.header, self._layout.skipped
         self.has_header = header is not None
         self.has_row_names = header is not None and not header[0]
@@ -84,7 +89,7 @@ class Table:
             else:
                 if as_text and _PADDED.search(b"\n" + self._content):
                     frame = self._parse(as_text)
-            frame.index += layout.first + 1
+            frame.index += self._lines_above + 1
             self._refuse_swallowed_rows(frame)
             frame = frame.dropna(how="all")
             if frame.empty:
@@ -116,7 +121,7 @@ class Table:
                 decimal=layout.decimal or ".",
                 names=range(layout.width),
                 index_col=False,
-                skiprows=layout.first,
+                skiprows=self._lines_above,
                 nrows=rows,
                 skip_blank_lines=False,
                 skipinitialspace=layout.separator != "\t",
@@ -139,11 +144,12 @@ def column_named(names: Sequence[object], wanted: object) -> int:
 
 
 def _first_lines(content: bytes) -> list[str]:
-    lines, filled, size = [], 0, 0
-    for line in itertools.islice(io.BytesIO(content), 100 * _SAMPLE_LINES):
-        lines.append(line.decode().rstrip("\n"))
-        filled, size = filled + bool(line.strip()), size + len(line)
-        if filled >= _SAMPLE_LINES or (filled >= 10 and size >= _SAMPLE_BYTES):
+    """A quoted cell with line breaks in it, as headers often have, stays within one."""
+    lines, filled = [], 0
+    for match in itertools.islice(_LINE.finditer(content), 100 * _SAMPLE_LINES):
+        lines.append(match[1].decode())
+        filled += bool(match[1].strip())
+        if filled >= _SAMPLE_LINES or (filled >= 10 and match.end() >= _SAMPLE_BYTES):
             break
     return lines
 
@@ -152,8 +158,7 @@ def _text_of(path: Path, sheet: str | None) -> bytes:
     """UTF-8, with a line feed after each line."""
     if path.is_dir():
         raise ValueError("it is a folder; name a file")
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"it is past the limit of {MOST_BYTES:,} bytes")
+    check_bytes(path.stat().st_size, MOST_BYTES)
     if path.suffix.lower() in _SPREADSHEETS:
         content = _sheet_as_text(path, sheet)
     elif sheet is not None:
@@ -189,8 +194,7 @@ def _only_table_in(archive: Path) -> bytes:
         own = PurePosixPath(name.lower()).name
         is_table = own.startswith("out.") or own.endswith((".csv", ".tsv", ".txt", ".edges"))
         if is_table and not own.startswith((".", "readme")):
-            if size > MOST_BYTES:
-                raise ValueError(f"{name} is past the limit of {MOST_BYTES:,} bytes")
+            check_bytes(size, MOST_BYTES)
             tables[name] = b"" if tables else read()
     if len(tables) != 1:
         raise ValueError(f"it holds {abridge(list(tables)) or 'no table'}; unpack the one to read")
