@@ -71,6 +71,13 @@ FILES = {
     "dated title": text(PLAIN, "Mail,,,\nExported,2024-03-01,by,me\nsource,target,value,time\n"),
     "spaced title": text("{s} {t} {v} {d}", "The Enron emails 2001\n"),
     "comments all round": text("{d}\t{s}\t{t}\t{v}", "# time\tsrc\tdst\tw\n#\n") + " \n# end\n",
+    "floats in one column": text("{s},{t}.0,{v},{d}"),
+    "line break in the header": text("{s},{t},{v},x,{d}", 'source,target,value,"a\nnote",time\n'),
+    "quote in a title": text(PLAIN, '"Trust\n'),
+    "row numbers": text("7\t{d}\t{s}\t{t}\t{v}", "#\ttime\tsrc\tdst\tw\n"),
+    "twitter": text(PLAIN, dates="%a %b %d %H:%M:%S +0000 %Y"),
+    "mail": text("{s}|{t}|{v}|{d}", dates="%a, %d %b %Y %H:%M:%S -0000 (GMT)"),
+    "tgn": text("7,{s},{t},{d},{v},8", ",u,i,ts,label,idx\n"),
     "floats": text("{s}.0,{t}.0,{v},{d}"),
 }
 
@@ -116,6 +123,17 @@ def test_ids_stay_as_they_are_spelt(tmp_path):
     assert [x[1:3] for x in listed(read(tmp_path, "% sym positive\n1 2 1 5\n"))] == [(1, 2), (2, 1)]
 
 
+def test_spellings_of_one_id_are_one_node(tmp_path):
+    assert read(tmp_path, "1e+05,2,1\n2,100000,2\n").ids.tolist() == [2, 100000]
+    assert read(tmp_path, "Zo\xeb,b,1\nb,Zoe\u0308,2\n").ids.tolist() == ["Zo\xeb", "b"]
+
+
+def test_users_and_items_are_different_nodes(tmp_path):
+    head = "user_id,item_id,timestamp,state_label,comma_separated_list_of_features\n"
+    graph = read(tmp_path, head + "0,0,0.0,0,0.1,0.2,0.3\n1,0,36.0,1,0.5,0.2,0.1\n")
+    assert listed(graph) == [(0, "left 0", "right 0", 1, 0), (1, "left 1", "right 0", 1, 1)]
+
+
 def test_dates_in_a_given_spelling_and_calendar_windows(tmp_path):
     graph = read(
         tmp_path, "1,2,01112024\n1,2,01122024\n2,1,31012025\n", date_format="%d%m%Y", window="1mo"
@@ -147,6 +165,13 @@ def test_classes_and_unlabelled_edges(tmp_path):
         ("1,2,23-12-30\n1,2,24-01-15\n", {}, "two ways"),
         ("1,2,45292\n1,2,45399\n", {"window": "7d"}, "their own unit"),
         ('u\tv\tt\tx\n1\t2\t1\t"a\n1\t2\t2\tb\n1\t2\t3\tc"\n2\t1\t4\td\n', {}, "quote in line 2"),
+        ("1,2,1\nNA,3,2\n", {}, "'NA' in line 2; each edge needs both"),
+        ("1.23457E+17,2,1\n", {}, "rounded that id"),
+        ("1,2,inf,1\n", {}, "not finite"),
+        ("1,2,1e300\n", {}, "not a time"),
+        ("a,b,2020-01-01\nb,c,now\nb,c,2020-01-03\n", {}, "'now' in line 2"),
+        ("1 2 2020-01-01 10:00:00\n", {}, "in parts"),
+        ("1;2;1.234;1\n1;2;999;2\n", {}, "thousands or not"),
         ("1,2,3,4,5\n", {}, "--source"),
         ("a,b,01/02/2020\nb,c,03/02/2020\n", {}, "--date-format"),
         ("a,b,2020-01-01\nb,c,soon\nb,c,2020-01-03\n", {}, "'soon' in line 2"),

@@ -94,6 +94,8 @@ def parse(reader: container.Reader) -> FileInfo:
         raise DamagedError("its axis names do not match its shape")
     axes = axes or tuple(f"axis {i}" for i in range(len(shape)))
     errors = float(header["error"]), float(header["reached"])
+    if not all(0 <= error < math.inf for error in errors):
+        raise DamagedError("its errors are not valid")
     return FileInfo(
         shape, dtype, axes, *errors, layout, reader.size, reader.version, dict(header["metadata"])
     )

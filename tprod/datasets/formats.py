@@ -3,6 +3,7 @@
 import io
 import math
 import pickle
+import pickletools
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,10 @@ def decode_cifar(name: str, content: bytes) -> tuple[Array, Array]:
         variables = scipy.io.loadmat(io.BytesIO(content))
         pixels, labels = variables["data"], variables["labels"].ravel()
     else:
+        # The unpickler sets memory aside for whatever lengths and positions the file claims.
+        for operation, position, _ in pickletools.genops(content):
+            if operation.name.endswith("PUT") and int(position or 0) > len(content):
+                raise ValueError("it is damaged; fetch it again")
         batch = _InertUnpickler(io.BytesIO(content), encoding="bytes").load()
         batch = {key.decode() if isinstance(key, bytes) else key: x for key, x in batch.items()}
         pixels, labels = np.frombuffer(batch["data"].state[-1], np.uint8), np.array(batch["labels"])

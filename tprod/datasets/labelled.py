@@ -13,7 +13,7 @@ from tprod.datasets import formats
 from tprod.datasets.downloads import Source, download
 from tprod.faces.threads import for_each
 from tprod.io import folders, streams
-from tprod.io.loaded import abridge, naming_the_file
+from tprod.io.loaded import abridge, check_bytes, naming_the_file
 
 
 class ImageSet(NamedTuple):
@@ -77,11 +77,8 @@ _FIRST_LABELS = {"mnist": [5, 0, 4, 1, 9, 2, 1, 3], "fashion-mnist": [9, 0, 0, 3
 
 def known_name(name: str | os.PathLike[str]) -> str | None:
     """The key in `CLASSES` that `name` spells, as "CIFAR-10" spells "cifar10"."""
-    return (
-        {_squeezed(key): key for key in CLASSES}.get(_squeezed(name))
-        if isinstance(name, str)
-        else None
-    )
+    keys = {_squeezed(key): key for key in CLASSES}
+    return keys.get(_squeezed(name)) if isinstance(name, str) else None
 
 
 def load_images(name: str, folder: str | os.PathLike[str] | None = None) -> ImageSet:
@@ -108,18 +105,13 @@ def load_images(name: str, folder: str | os.PathLike[str] | None = None) -> Imag
         )
     path = download(key, SOURCES[key]) if folder is None else Path(folder)
     with naming_the_file(path):
-        inner = (
-            [x for x in path.iterdir() if _squeezed(x.name) == _squeezed(key)]
-            if path.is_dir()
-            else []
-        )
-        parts = (
-            _read_cifar(*inner[:1] or [path])
-            if key == "cifar10"
-            else _read_idx(key, *inner[:1] or [path])
-        )
+        # One folder may hold several of the sets, each under its name.
+        own = next((x for x in path.glob("*") if known_name(x.name) == key), path)
+        parts = _read_cifar(own) if key == "cifar10" else _read_idx(key, own)
+        if parts[0].shape[1:] != parts[2].shape[1:]:
+            raise ValueError("its images for training and testing differ in size")
         for images, labels in (parts[:2], parts[2:]):
-            if len(images) != len(labels) or not 0 <= labels.min() <= labels.max() < 10:
+            if labels.shape != images.shape[:1] or not np.isin(labels, range(10)).all():
                 raise ValueError("its files do not hold one label from 0 to 9 for each image")
     images, labels, test_images, test_labels = parts
     return ImageSet(
@@ -155,7 +147,8 @@ def _decode(path: Path, stems: list[str], decode: Callable[[str, bytes], Any]) -
         for name, size, read in folders.files(place):
             stem = streams.plain_name(name).replace(".idx", "-idx")
             stem = stem.removesuffix(".bin").removesuffix(".mat")
-            if stem in stems and stem not in found and size <= _MOST_BYTES:
+            if stem in stems and stem not in found:
+                check_bytes(size, _MOST_BYTES)
                 found[stem] = name, read()
             elif place.is_dir() and re.search(
                 "cifar-?10(?!0)|mnist", PurePosixPath(name.lower()).name

@@ -23,6 +23,13 @@ class DamagedError(ValueError):
     """Content that no release of tprod would have written."""
 
 
+# torch raises RuntimeError for weights that do not fit their model.
+_OF_FALSE_CONTENT = (
+    *(DamagedError, json.JSONDecodeError, struct.error, zlib.error),
+    *(ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError),
+)
+
+
 class Writer:
     """Takes blocks one at a time, so that no more than one is ever in memory."""
 
@@ -104,10 +111,8 @@ def reading(path: Path, kind: bytes, newest_version: int) -> Iterator[Reader]:
             yield Reader(file, kind, newest_version)
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror or error}") from error
-    except (
-        DamagedError, json.JSONDecodeError, LookupError, TypeError, OverflowError, RecursionError,
-        struct.error, zlib.error,
-    ) as error:  # fmt: skip
-        raise ValueError(f"cannot read {path}: it is damaged ({error})") from error
+    except _OF_FALSE_CONTENT as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"cannot read {path}: it is damaged ({cause})") from error
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from error

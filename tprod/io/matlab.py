@@ -20,12 +20,14 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     with path.open("rb") as file:
         if file.read(2) == b"# ":
             raise ValueError("it is in Octave's text format; save it with -v7")
-    kinds, shapes, fields = {}, {}, {}
+    kinds, shapes, structs = {}, {}, []
     for name, shape, kind in scipy.io.whosmat(path):
         if kind == "struct" and shape == (1, 1):
-            fields |= dict(_fields(name, scipy.io.loadmat(path, variable_names=[name])[name]))
+            structs.append(name)
         elif kind != "char":
             kinds[name], shapes[name] = kind, shape
+    contents = scipy.io.loadmat(path, variable_names=structs) if structs else {}
+    fields = dict(pair for name in structs for pair in _fields(name, contents[name]))
     for name, value in fields.items():
         kinds[name], shapes[name] = _kind_of(value), value.shape
     # These may be the real data, so nothing is chosen over them without asking.
@@ -33,7 +35,7 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     key, notes = choose(shapes, key, nested)
     kind = kinds[key]
     if kind not in (*MATLAB_DTYPES, "sparse", "field"):
-        raise ValueError(f"{key} is a MATLAB {kind} array; save it as a numeric one")
+        raise ValueError(f"{key} is a MATLAB {kind}; save it as a numeric array")
     check_size(shapes[key])
     array = fields[key] if key in fields else scipy.io.loadmat(path, variable_names=[key])[key]
     # MATLAB saves whole-numbered doubles as small integers. SciPy's `mat_dtype` undoes that, but

@@ -1,5 +1,6 @@
 """Readers of .npy and .npz files."""
 
+import io
 import math
 import zipfile
 from pathlib import Path
@@ -10,6 +11,8 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.io.loaded import Loaded, Shape, check_size, choose, is_numeric
 from tprod.io.stored import Stays, stored
+
+_MOST_HEADER_BYTES = 2**14
 
 
 def read_npy(path: Path, stays: Stays) -> Loaded:
@@ -52,9 +55,14 @@ def decode_npy(file: IO[bytes], size: int) -> Array:
 
 def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
     formats = np.lib.format
-    is_first_version = formats.read_magic(file) == (1, 0)
+    # NumPy reads as much as the header claims before it applies its own limit.
+    start = io.BytesIO(file.read(_MOST_HEADER_BYTES))
+    if not start.getvalue().startswith(formats.MAGIC_PREFIX):
+        raise ValueError("it does not start as a .npy file does; check its suffix")
+    is_first_version = formats.read_magic(start) == (1, 0)
     reader = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
-    shape, _, dtype = reader(file)
+    shape, _, dtype = reader(start)
+    file.seek(start.tell())
     return shape, dtype
 
 

@@ -21,10 +21,11 @@ def plain_name(name: str) -> str:
 def unpack(name: str, content: bytes, most_bytes: int) -> bytes:
     """`content`, decompressed if `name` says so."""
     opener = _OPENERS.get(PurePath(name.lower()).suffix)
-    if opener is not None:
-        with opener(io.BytesIO(content)) as stream:
-            content = b"".join(
-                iter(lambda: stream.read(2**24 * (stream.tell() <= most_bytes)), b"")
-            )
-    check_bytes(len(content), most_bytes)
-    return content
+    if opener is None:
+        return content
+    unpacked = io.BytesIO()
+    with opener(io.BytesIO(content)) as stream:
+        while piece := stream.read(2**24):
+            check_bytes(unpacked.tell() + len(piece), most_bytes)
+            unpacked.write(piece)
+    return unpacked.getvalue()

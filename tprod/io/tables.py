@@ -105,10 +105,8 @@ class Table:
             return
         for _, column in frame.select_dtypes(exclude="number").items():
             rest = column.astype(str).str.partition("\n")[2]
-            separators = rest.str.count(re.escape(self._layout.separator))
-            if (
-                is_bad := separators >= self._layout.width - 1
-            ).any() and self._layout.separator != WHITESPACE:
+            is_bad = rest.str.count(re.escape(self._layout.separator)) >= self._layout.width - 1
+            if is_bad.any() and self._layout.separator != WHITESPACE:
                 raise ValueError(f"a quote in line {is_bad.idxmax()} runs on over further rows")
 
     def _parse(self, as_text: Collection[int], rows: int | None = None) -> pd.DataFrame:

@@ -36,9 +36,7 @@ def write(path: str | os.PathLike[str], data: Loaded | Array) -> None:
             writer(draft, loaded)
         except (OSError, MemoryError):
             raise
-        except (
-            Exception
-        ) as error:  # Each library has exceptions of its own for what it cannot hold.
+        except Exception as error:  # Each library has its own for what it cannot hold.
             raise ValueError(f"cannot write {path}: {error}; .npy holds any array") from error
 
 
