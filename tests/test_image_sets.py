@@ -162,6 +162,21 @@ def save_stripes(folder, count):
             )
 
 
+def test_images_that_bytes_would_flatten(tmp_path):
+    def load(image):
+        for number in range(10):
+            (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+            Image.fromarray(image).save(tmp_path / "ab"[number % 2] / f"{number}.tif")
+        return load_image_folder(tmp_path).train_images[0]
+
+    black_ink = np.dstack([0 * GREY[0], GREY[0]])
+    assert np.array_equal(load(black_ink), 255 - GREY[0])
+    assert np.array_equal(load(GREY[0] * np.uint16(257)), GREY[0])
+    for image in (GREY[0] * np.uint16(16), GREY[0] * np.float32(9)):
+        with pytest.raises(ValueError, match="rescale its images"):
+            load(image)
+
+
 def test_a_folder_with_its_own_split(tmp_path):
     save_stripes(tmp_path / "wrapper/seg_Train/seg_Train", 3)
     save_stripes(tmp_path / "wrapper/samples", 2)

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from tprod.arrays import require_count
+from tprod.arrays import Array, require_count
 from tprod.arrays.splits import validation_split
 from tprod.datasets.labelled import ImageSet
 from tprod.datasets.photos import (
@@ -25,6 +25,7 @@ _ROLES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _TEST_SHARE = 0.2
+_FEWEST_LEVELS = 32
 
 
 def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int = 0) -> ImageSet:
@@ -70,6 +71,7 @@ def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int
         raise ValueError(f"{path} has no training image of {abridge(unseen)}")
     if not is_test.any():
         raise ValueError(f"{path} has too few images to set any aside for testing")
+    _require_range_of_bytes(path, [found[name] for name in names])
     images, notes = to_one_size({name: found[name] for name in names}, None, longest)
     if deeper := [name for name in names if len(places[name]) > 1]:
         notes.append(
@@ -79,6 +81,17 @@ def load_image_folder(path: str | os.PathLike[str], longest: int = 32, seed: int
     return ImageSet(
         images[~is_test], labels[~is_test], images[is_test], labels[is_test], classes, notes
     )
+
+
+def _require_range_of_bytes(path: str | os.PathLike[str], images: list[Array]) -> None:
+    """Rounding would flatten 12-bit values in 16-bit files, and clip those past white."""
+    low, high = min(image.min() for image in images), max(image.max() for image in images)
+    is_flattened = high < _FEWEST_LEVELS and any((image % 1).any() for image in images)
+    if is_flattened or low < -1 or high > 256:
+        raise ValueError(
+            f"{path} has values from {low / 255:.2g} to {high / 255:.2g} of white, which bytes "
+            "cannot hold well; rescale its images to the full range of 8 or 16 bits"
+        )
 
 
 def _role(folder: str) -> str | None:

@@ -108,6 +108,8 @@ def _shrunk(image: Array, longest: int, colour: bool) -> Array:
     is_fraction = image.dtype.kind == "b" or (image.dtype.kind == "f" and image.max() <= 1)
     white = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1 if is_fraction else 255
     channels = np.atleast_3d(image)
+    if channels.shape[2] in (2, 4) and (channels[..., :-1] == channels[0, 0, :-1]).all():
+        channels = _ink_on_paper(channels, white)
     if channels.shape[2] > 2:
         image = channels[..., :3] if colour else channels[..., :3] @ _LUMA
     else:
@@ -115,6 +117,13 @@ def _shrunk(image: Array, longest: int, colour: bool) -> Array:
     image = image.astype(np.float32) * np.float32(255 / white)
     require_finite("the photo", image)
     return _fitted(image, _within(image.shape[:2], longest))
+
+
+def _ink_on_paper(channels: Array, white: float) -> Array:
+    """A drawing in one colour on a clear background is all in its alpha channel."""
+    ink, opacity = channels[..., :-1], channels[..., -1:] / white
+    paper = white if ink[0, 0].mean() < white / 2 else 0
+    return opacity * ink + (1 - opacity) * paper
 
 
 def _within(size: tuple[int, ...], longest: int) -> tuple[int, ...]:
