@@ -18,21 +18,31 @@ def pooled_ranks(values, length, error):
     return np.bincount(kept // values.shape[1], minlength=len(values))
 
 
+def _workers(array):
+    """Waking threads takes longer than a small transform."""
+    return -1 if array.size > 2**14 else None
+
+
 class WithNumPy:
+    xp = np
+
     def __init__(self, transform, length):
         self.is_fourier, self.length = transform == "fft", length
 
     def forward(self, A):
         if self.is_fourier:
-            coefficients = scipy.fft.rfft(A, workers=-1)
+            coefficients = scipy.fft.rfft(A, workers=_workers(A))
         else:
-            coefficients = scipy.fft.dct(A, norm="ortho", workers=-1)
-        return np.ascontiguousarray(np.moveaxis(coefficients, -1, 0))
+            coefficients = scipy.fft.dct(A, norm="ortho", workers=_workers(A))
+        return self.slices(coefficients)
+
+    def slices(self, A):
+        return np.ascontiguousarray(np.moveaxis(A, -1, 0))
 
     def inverse(self, faces):
         if self.is_fourier:
-            return scipy.fft.irfft(np.moveaxis(faces, 0, -1), self.length, workers=-1)
-        return scipy.fft.idct(np.moveaxis(faces, 0, -1), norm="ortho", workers=-1)
+            return scipy.fft.irfft(np.moveaxis(faces, 0, -1), self.length, workers=_workers(faces))
+        return scipy.fft.idct(np.moveaxis(faces, 0, -1), norm="ortho", workers=_workers(faces))
 
     def factors(self, U, s, Vh, rank):
         S = np.zeros((rank, rank, self.length), s.dtype)
@@ -72,13 +82,18 @@ def _dct_matrix(length, dtype, device):
 class WithTorch:
     """torch has no DCT, so that is a product with a matrix made beforehand."""
 
+    xp = torch
+
     def __init__(self, transform, length):
         self.is_fourier, self.length = transform == "fft", length
 
     def forward(self, A):
         if self.is_fourier:
-            return torch.fft.rfft(A).movedim(-1, 0).contiguous()
-        return (A @ _dct_matrix(self.length, A.dtype, A.device).T).movedim(-1, 0).contiguous()
+            return self.slices(torch.fft.rfft(A))
+        return self.slices(A @ _dct_matrix(self.length, A.dtype, A.device).T)
+
+    def slices(self, A):
+        return A.movedim(-1, 0).contiguous()
 
     def inverse(self, faces):
         if self.is_fourier:
