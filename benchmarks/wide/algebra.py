@@ -277,4 +277,7 @@ def case(name, interface, shape, transform, dtype):
         if not has_backward:
             return None
         calls = [with_backward(call, arrays) for call in calls]
-    return Case(*calls, max(allowed, 0.02 if dtype == "float32" else 0))
+    timed = Case(*calls, max(allowed, 0.02 if dtype == "float32" else 0))
+    if (name, interface) == ("cholesky", "backward"):  # Only Hermitian changes have a meaning.
+        return timed._replace(unique=lambda G: G + tprod.transpose(G, transform))
+    return timed

@@ -14,9 +14,11 @@ class Case(NamedTuple):
     by_hand: Callable[[], object]
     allowed: float = 1e-6
     """The relative difference between their results, or between the last items of tuples."""
+    unique: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """The part of a result on which they must agree."""
 
     def check(self, name):
-        found, wanted = (_last(call()) for call in self[:2])
+        found, wanted = (self.unique(_last(call())) for call in self[:2])
         difference = np.linalg.norm(found - wanted) / (np.linalg.norm(wanted) or 1)
         if not difference <= self.allowed:
             raise SystemExit(f"{name} differs from the hand-written version by {difference:.1e}")
@@ -35,4 +37,4 @@ def with_backward(call, inputs):
 
     generator = torch.Generator().manual_seed(0)
     pulls = [torch.randn(x.shape, generator=generator).to(x) for x in results()]
-    return lambda: torch.autograd.grad(results(), inputs, pulls, allow_unused=False)[::-1]
+    return lambda: torch.autograd.grad(results(), inputs, pulls)[::-1]

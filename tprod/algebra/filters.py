@@ -35,7 +35,7 @@ def polynomial_filter(
     """
     require_basis(basis)
     shift, signal = _checked("polynomial_filter", A, X, transform)
-    domain, faces = shift.domain, shift.transformed().faces
+    domain, faces, signals = shift.domain, shift.transformed().faces, signal.transformed().faces
     taps = as_array("coefficients", coefficients)
     if taps.ndim == 0 or len(taps) == 0 or tuple(taps.shape[1:]) not in ((), domain.tubes):
         raise ValueError(
@@ -43,12 +43,15 @@ def polynomial_filter(
         )
     if working_dtype(taps).kind == "c" and domain.dtype.kind == "f":
         raise ValueError("coefficients are complex but A and X are real; make one of those complex")
+    if is_torch(taps) and shift.was_torch:
+        faces, signals = shift.export(faces), shift.export(signals)
+        shift = shift._replace(was_torch=False)
     if is_torch(taps) and not is_torch(faces):
         raise ValueError("coefficients is a torch tensor but A is not; pass all in one library")
     taps = cast(taps, domain.dtype)
     taps = taps if is_torch(taps) else Constant(taps).like(faces.real)
     gains = domain.to_faces(taps[:, None]).swapaxes(0, 1)[..., None] if taps.ndim > 1 else taps
-    powers = terms(lambda x: multiply_faces(faces, x), signal.transformed().faces, len(taps), basis)
+    powers = terms(lambda x: multiply_faces(faces, x), signals, len(taps), basis)
     total = sum(gain * power for gain, power in zip(gains, powers, strict=True))
     return shift.in_kind(MTensor.from_faces(total, domain))
 
@@ -65,7 +68,7 @@ def spectral_filter(
            [3.]])
     """
     shift, signal = _checked("spectral_filter", A, X, transform)
-    return shift.in_kind(function_of(shift, response) @ signal.transformed())
+    return shift.in_kind(function_of(shift, response, signal.transformed().faces))
 
 
 def _checked(job: str, A: Any, X: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:

@@ -11,6 +11,8 @@ from tprod.algebra.operands import Operand, operand
 from tprod.algebra.shapes import require_square
 from tprod.arrays import Array, cast, detach, namespace, precision, working_dtype
 from tprod.faces import factorisations
+from tprod.faces.derivatives import is_resolved
+from tprod.faces.exponential import exponential
 from tprod.faces.primitives import adjoint
 from tprod.transforms import TransformLike
 from tprod.transforms.product import multiply_faces
@@ -29,14 +31,54 @@ def funm(A: Any, function: Callable[[Array], Array], transform: TransformLike | 
     return given.in_kind(function_of(given, function))
 
 
-def function_of(given: Operand, function: Callable[[Array], Array]) -> MTensor:
-    values, vectors, asymmetry = given.map(factorisations.eigh)
+def eigenpairs(given: Operand) -> tuple[Array, Array]:
+    """The rising eigenvalues and the eigenvectors of the faces, which must be Hermitian."""
+    require_square("eigh", given.shape)
+    values, vectors, asymmetry = given.map(factorisations.eigh, bound_by="scipy")
     factorisations.require_hermitian(values, asymmetry)
+    return values, vectors
+
+
+def function_of(
+    given: Operand, function: Callable[[Array], Array], signal: Array | None = None
+) -> MTensor:
+    """f(A), or its product with the faces `signal`, for which it is not formed."""
+    values, vectors = eigenpairs(given)
     gains = function(values)
     if np.shape(gains) != values.shape or working_dtype(gains).kind == "c":
         raise ValueError("the function must give one real number for each eigenvalue")
-    weighted = cast(vectors * gains[:, None], working_dtype(vectors))
-    return MTensor.from_faces(multiply_faces(weighted, adjoint(vectors)), given.domain)
+    back = adjoint(vectors)
+    scores = back if signal is None else multiply_faces(back, signal)
+    filtered = cast(scores * gains[..., None], working_dtype(vectors))
+    if given.is_tracked:
+        filtered = _with_repeats(filtered, given, function, values, vectors, scores)
+    return MTensor.from_faces(multiply_faces(vectors, filtered), given.domain)
+
+
+def _with_repeats(
+    filtered: Array,
+    given: Operand,
+    function: Callable[[Array], Array],
+    values: Array,
+    vectors: Array,
+    scores: Array,
+) -> Array:
+    """Adds a zero whose derivative is the part that repeated eigenvalues' vectors cannot carry.
+
+    There the divided difference of f is its slope (Daleckii and Krein, 1965).
+    """
+    import torch
+
+    values, vectors = values.detach(), vectors.detach()
+    is_repeated = ~is_resolved(values[:, None] - values[..., None], values)
+    is_repeated.diagonal(0, 1, 2).fill_(False)
+    if not is_repeated.any():
+        return filtered
+    slopes = torch.func.grad(lambda x: function(x).sum())(values).detach().nan_to_num(0, 0, 0)
+    faces = given.transformed().faces
+    change = vectors.mH @ (faces - faces.detach()) @ vectors
+    weights = is_repeated * (slopes[:, None] + slopes[..., None]) / 4
+    return filtered + (weights * (change + change.mH)) @ scores.detach()
 
 
 def matrix_power(A: Any, exponent: float, transform: TransformLike | None = None) -> Any:
@@ -65,15 +107,15 @@ def sqrtm(A: Any, transform: TransformLike | None = None) -> Any:
 def expm(A: Any, transform: TransformLike | None = None) -> Any:
     """I + A + A ⋆ A / 2 + ..., for any square A."""
     given = _square("expm", A, transform)
-    return given.in_kind(MTensor.from_faces(given.map(factorisations.exponential)[0], given.domain))
+    return given.in_kind(MTensor.from_faces(given.map(exponential)[0], given.domain))
 
 
 def cholesky(A: Any, transform: TransformLike | None = None) -> Any:
     """L with A = L ⋆ transpose(L) and lower triangular faces, for positive definite A."""
     given = _square("cholesky", A, transform)
-    lower, diagonal, asymmetry = given.map(factorisations.cholesky)
+    lower, diagonal, asymmetry = given.map(factorisations.cholesky, bound_by="scipy")
     factorisations.require_hermitian(diagonal, asymmetry)
-    if not namespace(lower).isfinite(lower).all():
+    if not namespace(lower).isfinite(detach(lower).diagonal(0, 1, 2)).all():
         raise ValueError("A is not positive definite: a transformed face has an eigenvalue ≤ 0")
     return given.in_kind(MTensor.from_faces(lower, given.domain))
 

@@ -3,14 +3,20 @@
 import functools
 from typing import Any
 
-from tprod.algebra.mtensor import MTensor
-from tprod.algebra.norms import rank_cutoff
+import numpy as np
+
+from tprod.algebra.mtensor import MTensor, solved
+from tprod.algebra.norms import rank_tolerance
 from tprod.algebra.operands import Operand, operand, operands
 from tprod.algebra.shapes import require_same_rows
-from tprod.arrays import require_finite
-from tprod.faces.factorisations import pseudo_inverse
-from tprod.faces.svd import truncated_svd
+from tprod.arrays import Array, convert_like, host_view, precision, require_finite
+from tprod.faces import derivatives
+from tprod.faces.inverses import full_rank_inverse, inverse_from_svd
+from tprod.faces.primitives import Parts, is_little
+from tprod.faces.schedule import map_faces
+from tprod.faces.svd import thin_svd
 from tprod.transforms import TransformLike
+from tprod.transforms.mapping import NamingNonFinite
 
 
 def inv(A: Any, transform: TransformLike | None = None) -> Any:
@@ -23,13 +29,13 @@ def inv(A: Any, transform: TransformLike | None = None) -> Any:
     array([[[0. , 0. , 0.5]]])
     """
     given = operand(A, transform)
-    return given.in_kind(_transformed(given).solve())
+    return given.in_kind(_solved(given))
 
 
 def solve(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
     """The X with A ⋆ X = B, for A (m, m, *tubes) and B (m, q, *tubes). It raises as `inv` does."""
     left, right = operands(A, B, transform)
-    return left.in_kind(_transformed(left).solve(_transformed(right)))
+    return left.in_kind(_solved(left, right))
 
 
 def pinv(A: Any, transform: TransformLike | None = None, *, rtol: float | None = None) -> Any:
@@ -50,20 +56,37 @@ def lstsq(
     """
     left, right = operands(A, B, transform)
     require_same_rows(left.shape, right.shape)
-    return left.in_kind(_pinv(left, rtol) @ _transformed(right))
+    require_finite("B", right.array)
+    return left.in_kind(_pinv(left, rtol) @ right.transformed())
 
 
-def _transformed(given: Operand) -> MTensor:
-    require_finite(given.name, given.array)
-    return given.transformed()
+@np.errstate(all="ignore")
+def _solved(*given: Operand) -> MTensor:
+    with NamingNonFinite({one.name: one.tensor for one in given}):
+        return solved(*(one.transformed() for one in given))
 
 
+@np.errstate(all="ignore")
 def _pinv(given: Operand, rtol: float | None) -> MTensor:
-    given = given._replace(value=_transformed(given))
-    left, values, right_h, _ = given.map(
-        functools.partial(truncated_svd, rank=min(given.shape[:2])), bound_by="scipy"
-    )
-    cutoff = rank_cutoff(given, values, rtol)
-    return MTensor.from_faces(
-        pseudo_inverse(given.array, left, values, right_h, cutoff), given.domain
-    )
+    rtol, faces = rank_tolerance(given, rtol), given.transformed().faces
+    compute = functools.partial(_pseudo_inverse, real=given.domain.real_faces, rtol=rtol)
+    with NamingNonFinite({given.name: given.tensor}):
+        if not given.is_tracked:
+            return MTensor.from_faces(compute(faces)[0], given.domain)
+        from tprod.faces.recording import record
+
+        pull_back = functools.partial(map_faces, derivatives.pseudo_inverse)
+        return MTensor.from_faces(record(compute, pull_back, 1, faces)[0], given.domain)
+
+
+def _pseudo_inverse(faces: Array, real: Array | None, rtol: float) -> Parts:
+    """The cut-off is one for all faces, so this is no kernel."""
+    if (view := host_view(faces)) is not None and view is not faces:
+        return (convert_like(_pseudo_inverse(view, real, rtol)[0], faces),)
+    if view is not None and not is_little(view):
+        result, norms, inverse_norms = map_faces(full_rank_inverse, view, real=real)
+        if norms.max() * inverse_norms.max() * max(rtol, precision(view).eps) < 0.5:
+            return (result,)
+    left, values, right_h, _ = map_faces(thin_svd, faces, real=real, bound_by="scipy")
+    kept = values > rtol * values.max()
+    return map_faces(inverse_from_svd, left, kept / (values + ~kept), right_h)

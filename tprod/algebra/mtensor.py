@@ -19,10 +19,12 @@ from tprod.arrays import (
     conj,
     namespace,
     numpy_dtype,
+    precision,
     same_library,
     working_dtype,
 )
-from tprod.faces import factorisations
+from tprod.faces import inverses
+from tprod.faces.scaling import require_finite_faces
 from tprod.faces.schedule import map_faces
 from tprod.transforms import Domain, Transform, TransformLike, domain_for
 from tprod.transforms.mapping import NamingNonFinite
@@ -118,7 +120,12 @@ class MTensor:
         exponent = operator.index(exponent)
         require_square("a power", self.shape)
         base = self if exponent >= 0 else self.solve()
-        return self._with(namespace(self.faces).linalg.matrix_power(base.faces, abs(exponent)))
+        if exponent == 0:
+            return self._with(namespace(self.faces).linalg.matrix_power(self.faces, 0))
+        power = base
+        for bit in f"{abs(exponent):b}"[1:]:
+            power = power @ power @ base if bit == "1" else power @ power
+        return power
 
     def __getitem__(self, key: Any) -> "MTensor":
         """Rows and columns. An integer keeps its axis, so `X[i, j]` is a 1 × 1 tube."""
@@ -134,20 +141,9 @@ class MTensor:
 
     def solve(self, right_sides: "MTensor | None" = None) -> "MTensor":
         """The X with self ⋆ X = `right_sides`, or the inverse if they are left out."""
-        require_square("an inverse", self.shape)
         operands = (self,) if right_sides is None else aligned(self, right_sides)
-        require_same_rows(self.shape, operands[-1].shape)
-        domain, stacks = operands[0].domain, [operand.faces for operand in operands]
         with NamingNonFinite({"A": self.to_tensor, "B": operands[-1].to_tensor}):
-            solution, norms, inverse_norms = map_faces(
-                factorisations.solve, *stacks, real=domain.real_faces
-            )
-            condition = float(norms.max()) * float(inverse_norms.max())
-        if not condition * np.finfo(domain.dtype).eps < 0.1:
-            raise np.linalg.LinAlgError(
-                "A is singular to working precision under this transform; use pinv or lstsq"
-            )
-        return MTensor.from_faces(solution, domain)
+            return solved(*operands)
 
     def astype(self, dtype: Any) -> "MTensor":
         """The same tensor in another precision, or as a complex one. `dtype` is NumPy's."""
@@ -195,3 +191,21 @@ def aligned(left: MTensor, right: MTensor) -> tuple[MTensor, MTensor]:
         )
     dtype = np.promote_types(left.domain.dtype, right.domain.dtype)
     return left.astype(dtype), right.astype(dtype)
+
+
+def solved(A: MTensor, *right_sides: MTensor) -> MTensor:
+    """A⁻¹ ⋆ B for one B in the same domain, or A⁻¹ for none."""
+    require_square("an inverse", A.shape)
+    for B in right_sides:
+        require_same_rows(A.shape, B.shape)
+    solution, norms, inverse_norms = map_faces(
+        inverses.solve if right_sides else inverses.inverse,
+        *(operand.faces for operand in (A, *right_sides)),
+        real=A.domain.real_faces,
+    )
+    if not float(norms.max()) * float(inverse_norms.max()) * precision(norms).eps < 0.1:
+        require_finite_faces(A.faces)
+        raise np.linalg.LinAlgError(
+            "A is singular to working precision under this transform; use pinv or lstsq"
+        )
+    return A._with(solution)

@@ -5,8 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tprod.algebra.operands import Operand, operand
-from tprod.arrays import Array, cast, detach, frobenius_norm, namespace, working_dtype
-from tprod.faces.svd import singular_values
+from tprod.arrays import Array, cast, frobenius_norm, namespace, working_dtype
 from tprod.transforms import TransformLike
 
 
@@ -31,19 +30,17 @@ def norm(
         tensor = given.tensor()
         return given.export(frobenius_norm(cast(tensor, working_dtype(tensor))))
     if ord in ("spectral", 2):
-        return given.export(given.map(singular_values)[0].max())
+        return given.export(given.singular_values().max())
     if ord in ("nuclear", "nuc"):
         gain = given.domain.require_unitary("the nuclear norm")
-        return given.export(
-            (given.domain.over_all_faces(given.map(singular_values)[0]) / gain).sum()
-        )
+        return given.export((given.domain.over_all_faces(given.singular_values()) / gain).sum())
     raise ValueError(f"ord is {ord!r}; use 'fro', 'spectral' or 'nuclear'")
 
 
 def svdvals(A: Any, transform: TransformLike | None = None) -> Array:
     """The singular values of every transformed face, of shape (min(m, p), *tubes)."""
     given = operand(A, transform, may_derive=True)
-    return given.export(given.domain.over_all_faces(given.map(singular_values)[0]))
+    return given.export(given.domain.over_all_faces(given.singular_values()))
 
 
 def multirank(
@@ -58,8 +55,8 @@ def multirank(
     array([1, 0, 0])
     """
     given = operand(A, transform, may_derive=True)
-    (values,) = given.map(singular_values)
-    ranks = namespace(values).sum(values > rank_cutoff(given, values, rtol), axis=1)
+    values = given.untracked().singular_values()
+    ranks = namespace(values).sum(values > rank_tolerance(given, rtol) * values.max(), axis=1)
     return given.export(given.domain.over_all_faces(ranks))
 
 
@@ -68,10 +65,10 @@ def tubal_rank(A: Any, transform: TransformLike | None = None, *, rtol: float | 
     return int(multirank(A, transform, rtol=rtol).max())
 
 
-def rank_cutoff(given: Operand, values: Array, rtol: float | None) -> Array:
-    """One cut-off for all faces: a face that holds only rounding errors has rank zero."""
+def rank_tolerance(given: Operand, rtol: float | None) -> float:
+    """Of the largest value of all faces, so that a face of only rounding errors has rank zero."""
     if rtol is None:
-        rtol = max(*given.shape[:2], 10) * float(np.finfo(given.domain.dtype).eps)
-    elif not rtol >= 0:
+        return max(*given.shape[:2], 10) * float(np.finfo(given.domain.dtype).eps)
+    if not rtol >= 0:
         raise ValueError(f"rtol is {rtol!r}; it must be zero or more")
-    return rtol * detach(values).max()
+    return rtol

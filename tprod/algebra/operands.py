@@ -1,12 +1,30 @@
 """Accepting arrays and MTensors alike."""
 
+import functools
 from typing import Any, NamedTuple
 
 from tprod.algebra.mtensor import MTensor, aligned
 from tprod.algebra.shapes import require_same_tubes
-from tprod.arrays import Array, as_tensor, convert_like, export, same_library, working_dtype
+from tprod.arrays import (
+    Array,
+    as_tensor,
+    convert_like,
+    export,
+    is_plain_cpu,
+    is_torch,
+    same_library,
+    tracks_gradients,
+    working_dtype,
+)
 from tprod.faces.primitives import Parts
 from tprod.faces.schedule import Kernel, map_faces
+from tprod.faces.svd import (
+    cut_to_rank,
+    singular_values,
+    thin_svd,
+    truncated_svd,
+    truncation_workspace,
+)
 from tprod.faces.threads import Library
 from tprod.transforms import Domain, TransformLike, domain_for
 from tprod.transforms.mapping import NamingNonFinite, map_tensor
@@ -33,6 +51,11 @@ class Operand(NamedTuple):
     def array(self) -> Array:
         """An array in the operand's library and on its device."""
         return self.value.faces if self.is_transformed else self.value
+
+    @property
+    def is_tracked(self) -> bool:
+        """Whether autograd follows its faces."""
+        return tracks_gradients(self.array) or (self.domain.is_trainable and is_torch(self.array))
 
     def tensor(self) -> Array:
         return self.value.to_tensor() if self.is_transformed else self.value
@@ -64,6 +87,28 @@ class Operand(NamedTuple):
             return map_faces(
                 kernel, self.array, *extras, real=self.domain.real_faces, bound_by=bound_by
             )
+
+    def svd(self, rank: int) -> Parts:
+        """`truncated_svd` of the faces."""
+        if self.is_tracked:
+            return cut_to_rank(self.map(thin_svd, bound_by="scipy"), rank)
+        workspace = truncation_workspace(*self.shape[:2], rank)
+        kernel = functools.partial(truncated_svd, rank=rank)
+        return self.map(kernel, workspace=workspace, bound_by="scipy")
+
+    def singular_values(self) -> Array:
+        """(faces, min(rows, columns))."""
+        if self.is_tracked and is_plain_cpu(self.array):
+            return self.map(thin_svd, bound_by="scipy")[1]
+        return self.map(singular_values, bound_by="scipy")[0]
+
+    def untracked(self) -> "Operand":
+        """The same faces, outside autograd."""
+        if not self.is_tracked:
+            return self
+        return self._replace(
+            value=MTensor.from_faces(self.transformed().faces.detach(), self.domain)
+        )
 
     def in_kind(self, result: MTensor) -> Any:
         """An MTensor for whoever passed one, and an array for whoever passed an array."""
@@ -105,4 +150,7 @@ def operands(A: Any, B: Any, transform: TransformLike | None) -> tuple[Operand, 
     require_same_tubes(A.shape, B.shape)
     transform = "fft" if transform is None else transform
     domain = domain_for(transform, tuple(A.shape[2:]), working_dtype(A, B))
-    return Operand("A", A, domain), Operand("B", B, domain)
+    first, second = domain.on_host(A), domain.on_host(B)
+    if first is None or second is None:
+        return Operand("A", A, domain), Operand("B", B, domain)
+    return Operand("A", first, domain, first is not A), Operand("B", second, domain, first is not A)

@@ -1,11 +1,12 @@
 """The ⋆M product, the transpose and the identity, and the two products that ⋆M is made of."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tprod.algebra.blocked import blocked_product
-from tprod.algebra.mtensor import MTensor
+from tprod.algebra.diagonal import diagonal_tensor
 from tprod.algebra.operands import operand, operands
 from tprod.algebra.shapes import require_chained, tube_lengths
 from tprod.arrays import (
@@ -15,6 +16,7 @@ from tprod.arrays import (
     cast,
     convert_like,
     fresh_copy,
+    is_complex,
     is_torch,
     namespace,
     numpy_dtype,
@@ -24,7 +26,7 @@ from tprod.arrays import (
 )
 from tprod.arrays.lazy import is_dask
 from tprod.transforms import TransformLike, domain_for
-from tprod.transforms.product import multiply_tensors
+from tprod.transforms.product import multiply_in_torch, multiply_tensors, suits_torch
 
 
 def matmul(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
@@ -45,7 +47,9 @@ def matmul(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
     if left.is_transformed:
         return left.value @ right.value
     require_chained(left.value.shape, right.value.shape)
-    return multiply_tensors(left.domain, left.value, right.value)
+    if left.was_torch and suits_torch(left.domain, left.value, right.value):
+        return multiply_in_torch(left.domain, left.export(left.value), left.export(right.value))
+    return left.export(multiply_tensors(left.domain, left.value, right.value))
 
 
 def facewise_product(A: Any, B: Any) -> Array:
@@ -73,9 +77,12 @@ def mode3_product(A: Any, M: Any, axis: int = 2) -> Array:
     # Like any transform, M does not widen the tensor's precision.
     dtype = working_dtype(A)
     dtype = np.promote_types(dtype, np.complex64) if working_dtype(M).kind == "c" else dtype
-    tubes = cast(A, dtype).swapaxes(axis, -1)
-    product = tubes.reshape(-1, M.shape[1]) @ cast(M, dtype).T
-    return product.reshape(*tubes.shape[:-1], len(M)).swapaxes(axis, -1)
+    A, M, (before, after) = cast(A, dtype), cast(M, dtype), (A.shape[:axis], A.shape[axis:][1:])
+    if after:
+        product = M @ A.reshape(math.prod(before), M.shape[1], -1)
+    else:
+        product = A.reshape(-1, M.shape[1]) @ M.T
+    return product.reshape(*before, M.shape[0], *after)
 
 
 def transpose(A: Any, transform: TransformLike | None = None) -> Any:
@@ -89,15 +96,20 @@ def transpose(A: Any, transform: TransformLike | None = None) -> Any:
     given = operand(A, transform)
     if given.is_transformed:
         return given.value.H
-    domain, (rows, columns) = given.domain, given.shape[:2]
-    tensor = cast(given.value, domain.dtype).reshape(rows, columns, *(domain.tubes or (1,)))
-    xp = namespace(tensor)
+    domain = given.domain
+    swapped = cast(given.value, domain.dtype).swapaxes(0, 1)
+    tensor = swapped if domain.tubes else swapped[..., None]
     # Conjugating along one axis conjugates the others' entries too, which the next must undo.
     for axis, one in enumerate(domain.transforms, start=2):
-        tensor = tensor if axis == 2 else xp.conj(tensor)
-        tensor = one.conjugate(tensor.swapaxes(axis, -1)).swapaxes(axis, -1)
-    tensor = tensor.real if domain.dtype.kind == "f" else tensor
-    return given.export(fresh_copy(tensor.swapaxes(0, 1)).reshape(columns, rows, *domain.tubes))
+        tensor = tensor if axis == 2 else tensor.conj()
+        if axis == tensor.ndim - 1:
+            tensor = one.conjugate(tensor)
+        else:
+            tensor = one.conjugate(tensor.swapaxes(axis, -1)).swapaxes(axis, -1)
+    tensor = tensor.real if domain.dtype.kind == "f" and is_complex(tensor) else tensor
+    tensor = tensor if domain.tubes else tensor[..., 0]
+    is_fresh = isinstance(tensor, np.ndarray) and tensor.flags.owndata and tensor.flags.c_contiguous
+    return given.export(tensor if is_fresh else fresh_copy(tensor))
 
 
 def eye(
@@ -118,15 +130,12 @@ def eye(
     """
     size = require_count("size", size)
     lengths = tube_lengths(tubes)
-    if type(dtype).__module__ == "torch" or device is not None:
+    is_torchs = type(dtype).__module__ == "torch"
+    domain = domain_for(transform, lengths, numpy_dtype(dtype if is_torchs else np.dtype(dtype)))
+    ones: Array = np.ones((domain.count, 1, 1), domain.face_dtype)
+    if is_torchs or device is not None:
         import torch
 
-        is_numpy = type(dtype).__module__ != "torch"
-        dtype = getattr(torch, numpy_dtype(np.dtype(dtype)).name) if is_numpy else dtype
-        identity: Array = torch.eye(size, dtype=dtype, device=device)
-    else:
-        identity = np.eye(size, dtype=dtype)
-    domain = domain_for(transform, lengths, working_dtype(identity))
-    ones = namespace(identity).broadcast_to(identity[:1, :1], (domain.count, 1, 1))
-    tube = MTensor.from_faces(ones, domain).to_tensor()
-    return cast(identity, domain.dtype).reshape(size, size, *(1 for _ in lengths)) * tube
+        ones = torch.as_tensor(ones, device=device)
+    unit = domain.to_tensor(ones)[0]
+    return diagonal_tensor(namespace(unit).broadcast_to(unit, (size, *lengths)), size, size)

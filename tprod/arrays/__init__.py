@@ -19,13 +19,15 @@ from tprod.arrays.libraries import (
     export,
     fresh_copy,
     host_view,
+    is_plain_cpu,
+    is_recorded_on_host,
     is_torch,
     is_transformed,
     namespace,
     to_numpy,
     tracks_gradients,
 )
-from tprod.arrays.magnitudes import frobenius_norm
+from tprod.arrays.magnitudes import frobenius_norm, squared_norms
 
 __all__ = [
     "Array",
@@ -41,6 +43,8 @@ __all__ = [
     "frobenius_norm",
     "host_view",
     "is_complex",
+    "is_plain_cpu",
+    "is_recorded_on_host",
     "is_torch",
     "is_transformed",
     "namespace",
@@ -50,6 +54,7 @@ __all__ = [
     "require_finite",
     "round_to",
     "same_library",
+    "squared_norms",
     "to_numpy",
     "tracks_gradients",
     "widened",

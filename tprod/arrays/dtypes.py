@@ -39,7 +39,8 @@ def cast(array: Array, dtype: np.dtype) -> Array:
     """`array` in the NumPy `dtype` or its torch counterpart, copied only if it has to be."""
     if isinstance(array, np.ndarray):
         return array.astype(dtype, copy=False)
-    return array.to(_torch_dtype(dtype))
+    wanted = _torch_dtype(dtype)
+    return array if array.dtype == wanted else array.to(wanted)
 
 
 @functools.cache

@@ -44,17 +44,32 @@ def is_transformed(tensor: Array) -> bool:
     )
 
 
+def is_plain_cpu(tensor: Array) -> bool:
+    """Whether NumPy can stand in for torch on `tensor`, but for ordinary autograd."""
+    torch = sys.modules["torch"]
+    return (
+        tensor.is_cpu
+        and type(tensor) in (torch.Tensor, torch.nn.Parameter)  # Subclasses watch operations.
+        and not torch.compiler.is_compiling()
+        and not is_transformed(tensor)
+    )
+
+
+def is_recorded_on_host(*tensors: Array) -> bool:
+    """Whether autograd is all that keeps `host_view` from them."""
+    return (
+        not isinstance(tensors[0], np.ndarray)
+        and sys.modules["torch"].is_grad_enabled()
+        and any(tensor.requires_grad for tensor in tensors)
+        and all(map(is_plain_cpu, tensors))
+    )
+
+
 def host_view(array: Array) -> Array | None:
     """`array` as a NumPy array over the same memory, or None where torch must do the work."""
     if isinstance(array, np.ndarray):
         return array
-    torch = sys.modules["torch"]
-    if (
-        not array.is_cpu
-        or type(array) not in (torch.Tensor, torch.nn.Parameter)  # Subclasses watch operations.
-        or torch.compiler.is_compiling()
-        or tracks_gradients(array)
-    ):
+    if (array.requires_grad and sys.modules["torch"].is_grad_enabled()) or not is_plain_cpu(array):
         return None
     return array.numpy(force=True)
 

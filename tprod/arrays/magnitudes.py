@@ -1,14 +1,71 @@
 """Norms that neither overflow nor underflow."""
 
-from tprod.arrays.dtypes import precision
-from tprod.arrays.libraries import Array, detach, namespace
+import functools
+
+import numpy as np
+
+from tprod.arrays.dtypes import conj, numpy_dtype
+from tprod.arrays.libraries import Array, detach, export, host_view, is_plain_cpu, namespace
+
+# Long sums go in two stages, which keeps the rounding error low.
+_STAGE = 2**13
+
+
+def squared_norms(stack: Array) -> Array:
+    """The squared Frobenius norm of each face. It may overflow or underflow."""
+    xp = namespace(stack)
+    if xp is not np and stack.is_cuda:  # One pass. On the CPU its sum would be too rough.
+        return stack.norm(dim=(-2, -1)) ** 2
+    if xp is not np:
+        return xp.real(xp.sum(conj(stack) * stack, axis=(-2, -1)))
+    if stack.strides[-1] > stack.strides[-2]:
+        stack = stack.mT
+    flat = stack.reshape(len(stack), -1)
+    if flat.shape[1] <= _STAGE:
+        return np.vecdot(flat, flat).real
+    rest = flat.shape[1] % _STAGE
+    first, pieces = flat[:, :rest], flat[:, rest:].reshape(len(flat), -1, _STAGE)
+    return np.vecdot(first, first).real + np.vecdot(pieces, pieces).real.sum(axis=1)
 
 
 def frobenius_norm(array: Array, axis: tuple[int, ...] | None = None) -> Array:
     """The root of the sum of squared magnitudes over `axis`, or over everything."""
+    if isinstance(array, np.ndarray):
+        norm = _unscaled(array, axis)
+    elif (view := host_view(array)) is not None:
+        return export(frobenius_norm(view, axis), as_torch=True)
+    elif axis is None and is_plain_cpu(array) and array.dtype.to_real().itemsize == 8:
+        norm = array.norm()
+        norm = norm if _limits(array.dtype)[2] < norm.item() < np.inf else None
+    else:
+        norm = None
+    return _scaled(array, axis) if norm is None else norm
+
+
+@np.errstate(all="ignore")
+def _unscaled(array: Array, axis: tuple[int, ...] | None) -> Array | None:
+    """In one pass, or None where the squares leave the range."""
+    lowest = _limits(array.dtype)[2] ** 2
+    if axis is None:
+        flat = array.ravel("K")
+        is_rough = flat.size > _STAGE and flat.real.itemsize < 8
+        energy = squared_norms(flat[None, None])[0] if is_rough else np.vdot(flat, flat).real
+        return np.sqrt(energy) if lowest < energy < np.inf else None
+    if len(axis) == 1:
+        array = array.T if array.ndim == 2 and axis == (0,) else np.moveaxis(array, axis[0], -1)
+        energy = np.vecdot(array, array).real
+    else:
+        energy = squared_norms(array)
+    if not np.maximum.reduce(energy, None, initial=0) < np.inf:
+        return None
+    is_faint = energy <= lowest
+    return None if is_faint.any() and array[is_faint].any() else np.sqrt(energy)
+
+
+def _scaled(array: Array, axis: tuple[int, ...] | None) -> Array:
     xp = namespace(array)
     sizes = xp.abs(array)
-    peak = xp.clip(xp.max(detach(sizes), axis=axis, keepdims=True), *_bounds(array))
+    peak = xp.clip(xp.max(detach(sizes), axis=axis, keepdims=True), *_limits(array.dtype)[:2])
     # `sum` adds in pairs, and so stays accurate where torch's `vector_norm` does not.
     energy = xp.sum((sizes / peak) ** 2, axis=axis)
     # The root of zero has no finite derivative.
@@ -16,6 +73,8 @@ def frobenius_norm(array: Array, axis: tuple[int, ...] | None = None) -> Array:
     return norm * xp.reshape(peak, norm.shape)[()]
 
 
-def _bounds(array: Array) -> tuple[float, float]:
-    limits = precision(array)
-    return float(limits.tiny), float(limits.max)
+@functools.cache
+def _limits(dtype: object) -> tuple[float, float, float]:
+    """The least and the greatest number, and a norm beside which underflows are nothing."""
+    limits = np.finfo(numpy_dtype(dtype))
+    return float(limits.tiny), float(limits.max), float(limits.tiny) ** 0.25

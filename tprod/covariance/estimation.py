@@ -32,6 +32,7 @@ class RunningCovariance:
         self._scatter: Any = None
 
     def update(self, X: Any) -> Self:
+        """Take in a batch of samples."""
         X = _samples(X)
         if self.count and X.shape[1:] != self.mean.shape:
             raise ValueError(
@@ -39,7 +40,10 @@ class RunningCovariance:
             )
         if not len(X):
             return self
-        mean, total = X.mean(0), self.count + len(X)
+        with np.errstate(invalid="ignore"):
+            mean, total = X.mean(0), self.count + len(X)
+        if not namespace(X).isfinite(mean).all():
+            require_finite("X", X)
         deviations = X - mean
         if self.count:  # The gap between the means enters as one further sample.
             gap = mean - self.mean
@@ -76,6 +80,7 @@ def thresholded_covariance(X: Any, threshold: float) -> Any:
     It is a `scipy.sparse.csr_array`, and the dense matrix is never held.
     """
     X = to_numpy(_samples(X))
+    require_finite("X", X)
     if X.ndim != 2 or len(X) < 2 or not 0 <= threshold <= 1:
         raise ValueError(
             "give X (samples, m) with two or more samples, and a threshold from 0 to 1"
@@ -96,5 +101,4 @@ def _samples(X: Any) -> Array:
     X = as_array("X", X)
     if X.ndim < 2:
         raise ValueError(f"X has shape {tuple(X.shape)}; give (samples, features)")
-    require_finite("X", X)
     return cast(X, working_dtype(X))

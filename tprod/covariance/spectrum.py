@@ -4,27 +4,33 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.functions import eigenpairs
+from tprod.algebra.mtensor import MTensor
+from tprod.algebra.operands import operand
 from tprod.algebra.products import matmul, transpose
 from tprod.arrays import (
     Array,
     as_array,
     as_tensor,
     cast,
-    fresh_copy,
     namespace,
     to_numpy,
     working_dtype,
 )
-from tprod.decompositions.qr_eigh import eigh
 from tprod.faces.polynomial import terms
 from tprod.transforms import TransformLike
 
 
 def principal_axes(C: Any, transform: TransformLike = "dct") -> tuple[Array, Array]:
     """The falling eigenvalues (m, *tubes) of C (m, m, *tubes), and its eigenvectors as columns."""
-    values, vectors = eigh(as_tensor("C", C), transform)
-    xp, diagonal = namespace(vectors), list(range(len(vectors)))[::-1]
-    return values[diagonal, diagonal].real, fresh_copy(xp.flip(vectors, axis=1))
+    given = operand(as_tensor("C", C), transform)
+    values, vectors = eigenpairs(given)
+    falling = (namespace(x).flip(x, axis=-1) for x in (values, vectors))
+    values, vectors = (x.reshape(*x.shape[:2], -1) for x in falling)
+    values, vectors = (
+        given.in_kind(MTensor.from_faces(x, given.domain)) for x in (values, vectors)
+    )
+    return values[:, 0].real, vectors
 
 
 def fourier_transform(
@@ -32,8 +38,11 @@ def fourier_transform(
 ) -> Array:
     """Uᵀx for each sample of X (samples, m, *tubes), which for centred X is its PCA scores."""
     axes = principal_axes(C, transform)[1]
+    X = as_tensor("X", X)
+    if X.ndim == axes.ndim == 2 and X.shape[1] == len(axes):
+        return matmul(X, axes.T if inverse else axes.conj(), transform)
     axes = axes if inverse else transpose(axes, transform)
-    return matmul(axes, as_tensor("X", X).swapaxes(0, 1), transform).swapaxes(0, 1)
+    return matmul(axes, X.swapaxes(0, 1), transform).swapaxes(0, 1)
 
 
 def frequency_response(taps: Any, eigenvalues: Any) -> Array:

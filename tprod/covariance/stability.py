@@ -11,6 +11,8 @@ from tprod.covariance.spectrum import frequency_response, principal_axes
 
 
 class FilterStability(NamedTuple):
+    """The constants of Theorem 2 for one filter on one sample."""
+
     eigenvalues: Array
     kurtoses: Array
     """kᵢ = √(E‖xxᵀvᵢ‖² − λᵢ²) for each eigenvector vᵢ."""

@@ -1,6 +1,5 @@
 """The t-SVD."""
 
-import functools
 from typing import Any
 
 from tprod.algebra.operands import operand
@@ -10,7 +9,6 @@ from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
 from tprod.faces.completion import complete
 from tprod.faces.schedule import map_faces
-from tprod.faces.svd import truncated_svd, truncation_workspace
 from tprod.transforms import TransformLike
 
 
@@ -50,10 +48,7 @@ def svd(
     error = None if error is None else check_error(error, rank, given.domain)
     rank = min(rows, columns) if rank is None else check_rank(rank, given.shape)
 
-    workspace = truncation_workspace(rows, columns, rank)
-    parts = given.map(
-        functools.partial(truncated_svd, rank=rank), workspace=workspace, bound_by="scipy"
-    )
+    parts = given.svd(rank)
     if error is not None:
         parts = cut_to_error(given, parts, error) or parts
     left, values, right_h, remainders = parts

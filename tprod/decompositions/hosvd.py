@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tprod.algebra.mtensor import MTensor
+from tprod.algebra.operands import operand
 from tprod.algebra.products import mode3_product
 from tprod.arrays import (
     Array,
@@ -14,16 +16,17 @@ from tprod.arrays import (
     conj,
     detach,
     frobenius_norm,
-    is_torch,
     namespace,
+    precision,
     require_count,
-    require_finite,
     to_numpy,
     working_dtype,
 )
-from tprod.faces.signs import conventional_phases
+from tprod.faces.schedule import map_faces
+from tprod.faces.svd import thin_svd, truncated_svd
 from tprod.transforms import domain_for
 from tprod.transforms.hosvd import from_basis
+from tprod.transforms.mapping import NamingNonFinite
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class HOSVD:
 
 
 def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
-    """The HOSVD of A truncated to one rank for each axis, from tensorly's SVD of each unfolding.
+    """The HOSVD of A truncated to one rank for each axis, from the SVD of each unfolding.
 
     >>> import numpy as np
     >>> fit = hosvd(np.ones((4, 5, 6)), (1, 1, 1))
@@ -74,27 +77,27 @@ def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
     Reference: De Lathauwer, De Moor and Vandewalle, "A multilinear singular value decomposition",
     2000.
     """
-    import tensorly
-
-    A = as_tensor("A", A)
-    A = cast(A, working_dtype(A))
+    given = operand(as_tensor("A", A), "identity")
+    A = cast(given.value, given.domain.dtype)
     if not hasattr(ranks, "__len__") or len(ranks) != A.ndim:
         raise ValueError(f"ranks is {ranks!r}; give one rank for each of A's {A.ndim} axes")
     for axis, (rank, length) in enumerate(zip(ranks, A.shape, strict=True)):
         most = min(length, math.prod(A.shape) // length)
         if require_count(f"ranks[{axis}]", rank) > most:
             raise ValueError(f"ranks[{axis}] is {rank}, but that unfolding has rank at most {most}")
-    require_finite("A", A)
 
-    with tensorly.backend_context("pytorch" if is_torch(A) else "numpy", local_threadsafe=True):
-        bases = [
-            tensorly.truncated_svd(tensorly.unfold(A, axis), int(rank))[0]
-            for axis, rank in enumerate(ranks)
-        ]
-    factors = tuple(basis * conventional_phases(basis[None])[0] for basis in bases)
+    factors = []
+    with NamingNonFinite({"A": given.tensor}):
+        for axis, rank in enumerate(ranks):
+            unfolding = namespace(A).moveaxis(A, axis, 0).reshape(1, A.shape[axis], -1)
+            kernel = thin_svd if given.is_tracked else partial(truncated_svd, rank=int(rank))
+            factors.append(map_faces(kernel, unfolding)[0][0, :, :rank])
     core = _multiply_modes(A, [conj(factor).T for factor in factors])
-    error = float(frobenius_norm(detach(A - _multiply_modes(core, factors))))
-    return HOSVD(core, factors, error / (float(frobenius_norm(detach(A))) or 1))
+    kept, whole = (float(frobenius_norm(detach(x))) for x in (core, A))
+    error = math.sqrt(max(0, 1 - (kept / whole) ** 2)) if whole else 0.0
+    if whole and error < precision(A).eps ** 0.125:  # Cancellation has taken too many digits.
+        error = float(frobenius_norm(detach(A - _multiply_modes(core, factors)))) / whole
+    return HOSVD(given.export(core), tuple(map(given.export, factors)), error)
 
 
 def _multiply_modes(tensor: Array, matrices: Sequence[Array]) -> Array:

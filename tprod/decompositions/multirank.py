@@ -1,5 +1,6 @@
 """t-SVDMII: the t-SVD in which each face keeps as many triplets as it deserves."""
 
+import functools
 import math
 import numbers
 from typing import Any
@@ -57,7 +58,7 @@ def multirank_svd(
                 continue
             fit = RaggedTSVD(domain, spectra.triplets(ranks))
             # The error is measured afresh, so rough values cannot make it miss the target.
-            if fit.relative_error <= target or not spectra.sharpen(0):
+            if spectra.is_exact or fit.relative_error <= target or not spectra.sharpen(0):
                 return fit.tie_to(given, projects_rows=given.shape[0] >= given.shape[1])
 
 
@@ -120,6 +121,10 @@ class RaggedTSVD(TSVD):
     def shape(self) -> tuple[int, ...]:
         return (self._triplets.left.shape[1], self._triplets.right_h.shape[1], *self.domain.tubes)
 
+    @functools.cached_property
+    def rank(self) -> int:
+        return max(1, int(self._ranks.max()))
+
     @lazily
     def _left(self) -> Array:
         return self._padded(self._triplets.left).mT
@@ -132,11 +137,16 @@ class RaggedTSVD(TSVD):
     def _right_h(self) -> Array:
         return self._padded(self._triplets.right_h)
 
+    @functools.cached_property
+    def _slots(self) -> tuple[Array, ...]:
+        """The face and the column of each triplet."""
+        slots = (np.arange(self.rank) < self._ranks[:, None]).nonzero()
+        return tuple(convert_like(index, self._triplets.values) for index in slots)
+
     def _padded(self, packed: Array) -> Array:
-        kept = np.arange(max(1, self._ranks.max())) < self._ranks[:, None]
-        shape = (*kept.shape, *packed.shape[1:])
+        shape = (len(self._ranks), self.rank, *packed.shape[1:])
         padded = namespace(packed).zeros(shape, dtype=packed.dtype, device=packed.device)
-        padded[convert_like(kept, packed)] = packed
+        padded[self._slots] = packed
         return padded
 
     def _packed(self) -> tuple[Array, Array, Array]:

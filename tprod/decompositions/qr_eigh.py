@@ -2,11 +2,11 @@
 
 from typing import Any, Literal, NamedTuple
 
+from tprod.algebra.diagonal import diagonal_tensor
+from tprod.algebra.functions import eigenpairs
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand
-from tprod.algebra.shapes import require_square
 from tprod.arrays import namespace
-from tprod.decompositions.result import diagonal_tensor
 from tprod.faces import factorisations
 from tprod.faces.completion import complete
 from tprod.faces.schedule import map_faces
@@ -53,10 +53,8 @@ def eigh(A: Any, transform: TransformLike | None = None) -> EighResult:
     Q is unitary, and D is f-diagonal, with real and rising eigenvalues in each transformed face.
     """
     given = operand(A, transform)
-    require_square("eigh", given.shape)
-    values, vectors, asymmetry = given.map(factorisations.eigh)
+    values, vectors = eigenpairs(given)
     xp, size = namespace(values), given.shape[0]
-    factorisations.require_hermitian(values, asymmetry)
     tubes = MTensor.from_faces(values[..., None], given.domain)
     if given.is_transformed:
         faces = xp.moveaxis(diagonal_tensor(values.T, size, size), 2, 0)

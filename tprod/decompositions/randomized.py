@@ -7,13 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from tprod.algebra.operands import Operand, operand
-from tprod.arrays import Array, Constant, lazy, require_count, to_numpy
+from tprod.arrays import Array, Constant, convert_like, lazy, require_count, to_numpy
 from tprod.decompositions.result import TSVD
 from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
 from tprod.faces.primitives import Parts
 from tprod.faces.sketch import GapRule, sketched_svd
-from tprod.faces.svd import truncated_svd
 from tprod.transforms import Domain, TransformLike
 
 Seed = int | np.random.Generator | None
@@ -117,7 +116,7 @@ def _decompose(
     width = rank + oversampling
     if width >= min(rows, columns):
         # The sketch would span everything, so the exact t-SVD is the same result for less work.
-        return given.map(lambda faces, q: (*truncated_svd(faces, rank), 0 * q), counts)
+        return *given.svd(rank), convert_like(0 * counts, given.array)
     sketch = Constant(gaussian_matrix(columns, width, seed))
     kernel = functools.partial(sketched_svd, sketch=sketch, rank=rank, rule=rule)
     return given.map(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.diagonal import diagonal_tensor
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import Operand
 from tprod.arrays import (
@@ -21,7 +22,6 @@ from tprod.arrays import (
     is_torch,
     namespace,
     to_numpy,
-    tracks_gradients,
 )
 from tprod.faces.primitives import adjoint
 from tprod.faces.threads import split
@@ -76,7 +76,7 @@ class TSVD:
         """Take from the decomposed tensor what the factors alone cannot supply."""
         self._was_torch = given.was_torch
         self._is_promoted = self.domain.dtype.kind == "c" and not is_complex(given.array)
-        if tracks_gradients(given.array) or (self.domain.is_trainable and is_torch(given.array)):
+        if given.is_tracked:
             self._is_tracked = True
             self._source, self._projects_rows = given.transformed().faces, projects_rows
         if self.domain.gain is None:
@@ -150,10 +150,12 @@ class TSVD:
 
     @lazily
     def U(self) -> Array:
+        """The left singular tensor, (m, rank, *tubes)."""
         return self._export(self.domain.to_tensor(self._left))
 
     @lazily
     def S(self) -> Array:
+        """The f-diagonal tensor of singular tubes, (rank, rank, *tubes)."""
         tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
         return self._export(
             diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1])
@@ -161,6 +163,7 @@ class TSVD:
 
     @lazily
     def V(self) -> Array:
+        """The right singular tensor, (p, rank, *tubes)."""
         return self._export(self.domain.to_tensor(adjoint(self._right_h)))
 
     @property
@@ -209,17 +212,23 @@ class TSVD:
         weighted = sizes / scale * np.sqrt(self.domain.pairing.multiplicity / gain)[:, None]
         return scale, np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
 
+    def _thin(self) -> tuple[Array, Array]:
+        """U and Vᴴ, without what `full_matrices` adds."""
+        if self._left.shape[2] == self._right_h.shape[1]:
+            return self._left, self._right_h
+        return self._left[..., : self.rank], self._right_h[:, : self.rank]
+
     def to_tensor(self) -> Array:
         """The approximation U ⋆ S ⋆ transpose(V)."""
-        left, right_h = self._left[..., : self.rank], self._right_h[:, : self.rank]
+        left, right_h = self._thin()
         if self._source is None:
             weighted = left * self._values[:, None, :]
             return self._export(multiply_into_tensor(self.domain, weighted, right_h))
         # As a projection of A, it has the right derivative at repeated and zero singular values.
         if self._projects_rows:
-            faces = multiply_faces(self._source @ adjoint(right_h), right_h)
+            faces = multiply_faces(multiply_faces(self._source, adjoint(right_h)), right_h)
         else:
-            faces = multiply_faces(left, adjoint(left) @ self._source)
+            faces = multiply_faces(left, multiply_faces(adjoint(left), self._source))
         return self.domain.to_tensor(faces)
 
     def to_arrays(self) -> dict[str, Array]:
@@ -238,8 +247,8 @@ class TSVD:
 
     def _measure_error(self, tensor: Array) -> float:
         """The faces' errors do not add up to the tensor's unless M is unitary."""
-        weighted = detach(self._left[..., : self.rank] * self._values[:, None, :])
-        right_h = detach(self._right_h[:, : self.rank])
+        left, right_h = map(detach, self._thin())
+        weighted = left * detach(self._values)[:, None, :]
         errors, sizes = [], []
         for rows in split(len(tensor), len(tensor) // 8):
             original = cast(detach(tensor[rows]), self.domain.dtype)
@@ -276,11 +285,3 @@ def _pieces(array: Array, lengths: list[int]) -> Sequence[Array]:
     return [
         array[..., a:b] for a, b in itertools.pairwise(itertools.accumulate(lengths, initial=0))
     ]
-
-
-def diagonal_tensor(tubes: Array, rows: int, columns: int) -> Array:
-    """The f-diagonal tensor (rows, columns, ...) with `tubes` (count, ...) on its diagonal."""
-    xp, rest = namespace(tubes), tubes.shape[1:]
-    flat = xp.zeros((rows * columns, *rest), dtype=tubes.dtype, device=tubes.device)
-    flat[: len(tubes) * (columns + 1) : columns + 1] = tubes
-    return flat.reshape(rows, columns, *rest)

@@ -9,7 +9,6 @@ from tprod.algebra.products import eye
 from tprod.arrays import Array, Constant, require_count, to_numpy
 from tprod.decompositions.randomized import Seed, counts_per_face, gaussian_matrix
 from tprod.decompositions.targets import check_rank
-from tprod.faces.svd import singular_values
 from tprod.transforms import TransformLike
 
 
@@ -54,7 +53,7 @@ def expected_error_bound(
     iterations = counts_per_face(power_iterations, domain)
     weights = domain.pairing.multiplicity / domain.require_unitary("the error bound")
 
-    values = to_numpy(given.map(singular_values)[0]).astype(np.float64)
+    values = to_numpy(given.untracked().singular_values()).astype(np.float64)
     scale = values.max()
     if scale == 0 or rank == values.shape[1]:
         return 0.0

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import Operand
-from tprod.arrays import detach, fresh_copy, frobenius_norm, namespace, require_count
+from tprod.arrays import fresh_copy, require_count
 from tprod.decompositions.result import TSVD
 from tprod.faces.primitives import Parts
+from tprod.faces.svd import cut_to_rank
 from tprod.transforms import Domain
 
 
@@ -48,12 +49,8 @@ def within_rounding(error: float, domain: Domain) -> float:
 
 def cut_to_error(given: Operand, parts: Parts, error: float) -> Parts | None:
     """The fewest leading triplets that meet `error`, or None if all of them do not."""
-    left, values, right_h, remainders, *rest = parts
     meets = TSVD(given.domain, *parts).errors_by_rank()[1:] <= within_rounding(error, given.domain)
     if not meets[-1]:
         return None
-    rank, xp = int(meets.argmax()) + 1, namespace(values)
-    dropped = xp.concat([detach(values[:, rank:]), remainders], axis=1)
     # Copies, so that the dropped vectors are freed.
-    kept = (fresh_copy(part) for part in (left[..., :rank], values[:, :rank], right_h[:, :rank]))
-    return *kept, frobenius_norm(dropped, axis=(1,))[:, None], *rest
+    return tuple(map(fresh_copy, cut_to_rank(parts, int(meets.argmax()) + 1)))

@@ -30,31 +30,52 @@ def lower_gram(stack: Array) -> Array:
     return gram if row_major or stack.dtype.kind == "f" else np.conj(gram, out=gram)
 
 
-def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
-    """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
+def _factor(lower: Array) -> tuple[Array, Array]:
+    """L with LLᴴ = `lower`, and which faces are not positive definite."""
     count, size, _ = lower.shape
     factor, status = np.ascontiguousarray(np.tril(lower)), statuses(count)
     call_each("potrf", factor.dtype, count, "U", size, factor, size, status)
-    inverse = factor.copy()
-    call_each("trtri", factor.dtype, count, "U", "N", size, inverse, size, statuses(count))
-    inverse[status[:, 0] != 0] = np.nan
+    return factor, status[:, 0] != 0
+
+
+def cholesky(lower: Array) -> Array:
+    factor, failed = _factor(lower)
+    if failed.any():
+        raise np.linalg.LinAlgError("a face is not positive definite")
+    return factor
+
+
+def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
+    """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
+    factor, failed = _factor(lower)
+    inverse = triangular_inverse(factor)
+    inverse[failed] = np.nan
     return factor, inverse
 
 
-def all_eigenvectors(lower: Array) -> Array:
-    """Eigenvectors by falling eigenvalue, NaN where they fail. Overwrites `lower`."""
+def triangular_inverse(lower: Array) -> Array:
+    """NaN where a face is singular."""
+    (count, size, _), inverse, status = lower.shape, lower.copy(), statuses(len(lower))
+    call_each("trtri", lower.dtype, count, "U", "N", size, inverse, size, status)
+    inverse[status[:, 0] != 0] = np.nan
+    return inverse
+
+
+def eigenpairs(lower: Array) -> tuple[Array, Array]:
+    """Rising eigenvalues and their eigenvectors, NaN where they fail. Overwrites `lower`."""
     count, size, _ = lower.shape
     real = np.finfo(lower.dtype).dtype
     room = 2 * size * size + (6 + _BLOCK) * size + 1
     real_work = (np.empty(room, real), room) if lower.dtype.kind == "c" else ()
     integers, status = np.empty(5 * size + 3, INTEGER), statuses(count)
+    values = np.empty((count, size), real)
     call_each(
         "syevd", lower.dtype, count,
-        "V", "U", size, lower, size, np.empty(size, real),
+        "V", "U", size, lower, size, values,
         np.empty(room, lower.dtype), room, *real_work, integers, integers.size, status,
     )  # fmt: skip
-    lower[status[:, 0] != 0] = np.nan
-    return np.conj(lower[:, ::-1]).mT
+    lower[status[:, 0] != 0] = values[status[:, 0] != 0] = np.nan
+    return values, np.conj(lower, out=lower).mT
 
 
 def tridiagonalise(lower: Array) -> tuple[Array, ...]:
@@ -144,7 +165,7 @@ def right_singular_subspace(tall: Array, number: int) -> tuple[Array, Array]:
     return values[:, ::-1], vectors[:, ::-1].mT
 
 
-def divide_and_conquer_svd(stack: Array) -> tuple[Array, Array, Array]:
+def divide_and_conquer_svd(stack: Array, has_vectors: bool = True) -> tuple[Array, Array, Array]:
     """The thin SVD of tall faces in their own precision. Raises LinAlgError if one fails."""
     count, rows, columns = stack.shape
     dtype, real = stack.dtype, np.finfo(stack.dtype).dtype
@@ -159,7 +180,8 @@ def divide_and_conquer_svd(stack: Array) -> tuple[Array, Array, Array]:
     real_work = (np.empty(real_room, real),) if is_complex else ()
     call_each(
         "gesdd", dtype, count,
-        "S", rows, columns, column_major, rows, values, left, rows, right, columns,
+        "S" if has_vectors else "N", rows, columns, column_major, rows,
+        values, left, rows, right, columns,
         np.empty(room, dtype), room, *real_work, np.empty(8 * columns, INTEGER), status,
     )  # fmt: skip
     if status.any():

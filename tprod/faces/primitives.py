@@ -38,25 +38,6 @@ def adjoint_times(large: Array, small: Array) -> Array:
     return adjoint(adjoint(small) @ large)
 
 
-def squared_norms(stack: Array) -> Array:
-    """The squared Frobenius norm of each face. It may overflow: see `scaling`."""
-    xp = namespace(stack)
-    if xp is not np and stack.is_cuda:  # One pass. On the CPU its sum would be too rough.
-        return stack.norm(dim=(-2, -1)) ** 2
-    if xp is not np:
-        return xp.real(xp.sum(conj(stack) * stack, axis=(-2, -1)))
-    if stack.strides[-1] > stack.strides[-2]:
-        stack = stack.mT
-    # Long sums go in two stages, which keeps the rounding error low.
-    flat = stack.reshape(len(stack), -1)
-    rest = flat.shape[1] % 2**13
-    energy = np.vecdot(flat[:, :rest], flat[:, :rest]).real
-    if rest < flat.shape[1]:
-        pieces = flat[:, rest:].reshape(len(flat), -1, 2**13)
-        energy += np.vecdot(pieces, pieces).real.sum(axis=1)
-    return energy
-
-
 def lower_gram(stack: Array) -> Array:
     """AᴴA for each face. Only the lower triangle is valid."""
     _, rows, columns = stack.shape
@@ -76,9 +57,16 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
                 return _bordered_cholesky(lower)
         return lapack.cholesky_with_inverse(lower)
     factor, status = xp.linalg.cholesky_ex(lower)
+    return factor, xp.where(status[:, None, None] == 0, triangular_inverse(factor), xp.nan)
+
+
+def triangular_inverse(lower: Array) -> Array:
+    """L⁻¹, which is not finite where L is singular."""
+    xp = namespace(lower)
+    if xp is np:
+        return lapack.triangular_inverse(lower)
     identity = xp.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
-    inverse = xp.linalg.solve_triangular(factor, identity, upper=False)
-    return factor, xp.where(status[:, None, None] == 0, inverse, xp.nan)
+    return xp.linalg.solve_triangular(lower, identity, upper=False)
 
 
 def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
@@ -131,7 +119,7 @@ def eigenvectors(reduced: Parts, number: int) -> Array:
 def leading_eigenvectors(lower: Array, number: int) -> Array:
     """Both steps at once."""
     if isinstance(lower, np.ndarray) and SMALL_SIDE < lower.shape[-1] < 3 * number:
-        return lapack.all_eigenvectors(lower)[..., :number]
+        return lapack.eigenpairs(lower)[1][..., ::-1][..., :number].copy(order="K")
     return eigenvectors(reduce_hermitian(lower), number)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, export, host_view
-from tprod.faces.threads import for_each, split, thread_count
+from tprod.faces.threads import BesideTorch, Library, for_each, split, thread_count
 
 # With wider faces, each thread's copy of the weights' gradient costs more than is gained.
 _MOST_ROWS = 256
@@ -21,6 +21,14 @@ _MOST_ROWS = 256
 _FEWEST_ENTRIES = 2**15
 _FEWEST_SAMPLES = 12
 _CACHED_ENTRIES = 2**17
+
+
+def in_torchs_place(
+    task: Callable[[Any], Any], jobs: Sequence[Any], bound_by: Library | None = None
+) -> list[Any]:
+    """NumPy's work on torch's threads. As in torch, an overflow just shows in the result."""
+    with np.errstate(all="ignore"), BesideTorch():
+        return for_each(task, jobs, bound_by=bound_by)
 
 
 class SampleSchedule:
@@ -59,8 +67,7 @@ class SampleSchedule:
     def map(self, task: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
         if not self.on_host:
             return [task(job) for job in jobs]
-        with np.errstate(all="ignore"):  # As in torch, an overflow shows in the result.
-            return for_each(task, jobs, bound_by=None, beside_torch=True)
+        return in_torchs_place(task, jobs)
 
     def join(self, parts: Sequence[Sequence[Array]]) -> list[Array]:
         if len(parts) == 1:

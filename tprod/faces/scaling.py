@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, detach, namespace, numpy_dtype
-from tprod.faces.primitives import squared_norms
+from tprod.arrays import Array, detach, namespace, numpy_dtype, squared_norms
 
 
 class NonFiniteFaceError(ValueError):

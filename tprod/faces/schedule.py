@@ -1,13 +1,22 @@
 """Running a kernel over all faces: chunks on threads on the host, batched calls elsewhere."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, convert_like, host_view, is_complex, namespace
+from tprod.arrays import (
+    Array,
+    convert_like,
+    host_view,
+    is_complex,
+    is_plain_cpu,
+    namespace,
+    tracks_gradients,
+)
 from tprod.arrays.devices import free_bytes
 from tprod.faces.primitives import Parts
 from tprod.faces.threads import Library, for_each, on_one_thread, split, thread_count
@@ -39,6 +48,27 @@ class OnDemand:
         return self.make(chunk)
 
 
+class Differentiable(NamedTuple):
+    """A kernel whose first `results` have a derivative, as in `derivatives`.
+
+    Under autograd both then take the host's route. Elsewhere torch differentiates the kernel's own
+    steps, unless that would fail and ours is needed `on_any_device`.
+    """
+
+    kernel: Kernel
+    pull_back: Kernel
+    results: int = 1
+    on_any_device: bool = False
+
+    def __call__(self, *stacks: Array) -> Parts:
+        return self.kernel(*stacks)
+
+    def is_recorded(self, stacks: Parts) -> bool:
+        return any(map(tracks_gradients, stacks)) and (
+            self.on_any_device or all(map(is_plain_cpu, stacks))
+        )
+
+
 def map_faces(
     kernel: Kernel,
     *stacks: Any,
@@ -56,6 +86,12 @@ def map_faces(
     first = stacks[0]
     if isinstance(first, np.ndarray | OnDemand):
         return _on_host(kernel, stacks, real, most_at_once, bound_by)
+    if isinstance(kernel, Differentiable) and kernel.is_recorded(stacks):
+        from tprod.faces.recording import record
+
+        compute = functools.partial(map_faces, kernel.kernel, real=real, bound_by=bound_by)
+        pull_back = functools.partial(map_faces, kernel.pull_back)
+        return record(compute, pull_back, kernel.results, *stacks)
     views = tuple(host_view(stack) for stack in stacks)
     if any(view is None for view in views):
         return _in_batches(kernel, stacks, real)

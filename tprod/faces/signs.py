@@ -21,14 +21,19 @@ def _weights(length: int) -> Constant:
     return Constant(sign_weights(slice(0, length))[None])
 
 
+def convention(vectors: Array) -> Array:
+    """The weights (1, rows) for these vectors."""
+    return _weights(vectors.shape[1]).like(vectors)
+
+
 def conventional_phases(vectors: Array) -> Array:
     """The unit numbers, of shape (faces, 1, columns), to multiply the columns by."""
-    return conj(phases(_weights(vectors.shape[1]).like(vectors) @ vectors))
+    return conj(phases(convention(vectors) @ vectors))
 
 
 def with_conventional_signs(left: Array, right_h: Array) -> tuple[Array, Array]:
     """U by the convention, and Vᴴ turned to match."""
-    turns = phases(_weights(left.shape[1]).like(left) @ left)
+    turns = phases(convention(left) @ left)
     return left * conj(turns), right_h * turns.mT
 
 

@@ -8,7 +8,6 @@ from tprod.arrays import (
     Array,
     cast,
     convert_like,
-    detach,
     fresh_copy,
     frobenius_norm,
     is_complex,
@@ -16,12 +15,13 @@ from tprod.arrays import (
     numpy_dtype,
     precision,
     to_numpy,
+    tracks_gradients,
     widened,
 )
 from tprod.faces.primitives import Parts, is_little, lower_gram, narrowed, reduce_hermitian
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces, map_groups
-from tprod.faces.svd import singular_values, truncated_svd
+from tprod.faces.svd import singular_values, thin_svd, truncated_svd
 
 
 class Ragged(NamedTuple):
@@ -43,29 +43,44 @@ class Spectra:
     def __init__(self, stack: Array, real: Array | None = None) -> None:
         self._stack, self._real = stack, real
         self._reduced: list[Array] = []
-        if is_little(stack):
-            (values,) = map_faces(singular_values, stack)
+        self._whole: Parts = ()
+        if is_little(stack) or tracks_gradients(stack):
+            self._whole = map_faces(thin_svd, stack, real=real, bound_by="scipy")
+            values = self._whole[1]
         else:
-            values, *self._reduced = map_faces(_reduce, detach(stack), real=real, bound_by="scipy")
+            values, *self._reduced = map_faces(_reduce, stack, real=real, bound_by="scipy")
         self.values = to_numpy(values).astype(np.float64)
         """(faces, min(rows, columns)), falling. Those far below a face's largest are rough."""
         self._is_rough = np.full(len(stack), bool(self._reduced))
-        self._refine(np.isnan(self.values[:, 0]))
+        if self._reduced:
+            self._refine(np.isnan(self.values[:, 0]))
+
+    @property
+    def is_exact(self) -> bool:
+        return not self._reduced
 
     def sharpen(self, level: float) -> bool:
         """Make the values near `level` good to three digits. Says whether any had to change."""
-        eps = float(precision([*self._reduced, self._stack][0]).eps)
+        if self.is_exact:
+            return False
+        eps = float(precision(self._reduced[0]).eps)
         noise = self.values[:, 0] * (1e3 * eps) ** 0.5
         return self._refine(self._is_rough & (noise > level))
 
     def _refine(self, chosen: Array) -> bool:
         if chosen.any():
-            faces = detach(self._stack)[convert_like(chosen, self._stack)]
+            faces = self._stack[convert_like(chosen, self._stack)]
             self.values[chosen] = to_numpy(map_faces(singular_values, faces)[0])
             self._is_rough[chosen] = False
         return bool(chosen.any())
 
     def triplets(self, ranks: Array) -> Ragged:
+        if self._whole:
+            left, values, right_h, _ = self._whole
+            is_kept = np.arange(values.shape[1]) < ranks[:, None]
+            rest = np.hypot.reduce(self.values * ~is_kept, axis=1)
+            kept = tuple(convert_like(index, values) for index in is_kept.nonzero())
+            return Ragged(ranks, left.mT[kept], values[kept], right_h[kept], rest)
         stack, xp = self._stack, namespace(self._stack)
         is_real = np.zeros(len(ranks), bool) if self._real is None else self._real
 
@@ -74,7 +89,7 @@ class Spectra:
             inputs = [x[index] for x in (stack, *self._reduced)]
 
             def kernel(some: Array, *reduced: Array) -> Parts:
-                return truncated_svd(some, rank, reduced or None)
+                return truncated_svd(some, rank, reduced)
 
             if xp is not np:
                 left, values, right_h, rest = map_faces(kernel, *inputs, real=is_real[faces])

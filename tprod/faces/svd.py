@@ -6,7 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tprod.arrays import Array, detach, namespace, precision, tracks_gradients
+from tprod.arrays import (
+    Array,
+    detach,
+    frobenius_norm,
+    namespace,
+    precision,
+    squared_norms,
+    tracks_gradients,
+)
+from tprod.faces import derivatives, lapack
 from tprod.faces.gram_svd import thin_gram_svd, truncated_gram_svd
 from tprod.faces.primitives import (
     SMALL_SIDE,
@@ -15,10 +24,9 @@ from tprod.faces.primitives import (
     fits_a_warp,
     is_little,
     redo_rejected,
-    squared_norms,
 )
 from tprod.faces.scaling import NonFiniteFaceError, Scaled, require_finite_faces, rescale
-from tprod.faces.schedule import map_faces
+from tprod.faces.schedule import Differentiable, map_faces
 from tprod.faces.signs import with_conventional_signs
 from tprod.faces.subspace_svd import subspace_svd
 from tprod.faces.threads import split
@@ -33,6 +41,24 @@ def truncated_svd(stack: Array, rank: int, reduced: Parts | None = None) -> Part
         return _little_svd(stack, rank)
     scaled = rescale(stack)
     return finish(scaled, *leading_triplets(scaled.stack, rank, reduced))
+
+
+thin_svd = Differentiable(
+    lambda stack: truncated_svd(stack, min(stack.shape[1:])),
+    derivatives.svd,
+    results=3,
+    on_any_device=True,
+)
+"""The derivative of even one triplet takes all the others."""
+
+
+def cut_to_rank(parts: Parts, rank: int) -> Parts:
+    """What `truncated_svd` gives for a lower rank."""
+    values, remainder = parts[1], parts[3]
+    if rank == values.shape[1]:
+        return parts
+    dropped = namespace(values).concat([detach(values)[:, rank:], remainder], axis=1)
+    return *_cut(parts[:3], rank), frobenius_norm(dropped, axis=(1,))[:, None], *parts[4:]
 
 
 def truncation_workspace(rows: int, columns: int, rank: int) -> float | None:
@@ -59,7 +85,9 @@ def _little_svd(stack: Array, rank: int) -> Parts:
 def singular_values(stack: Array) -> Parts:
     require_finite_faces(stack)
     tall = stack.mT if stack.shape[1] < stack.shape[2] else stack
-    if isinstance(stack, np.ndarray) or tracks_gradients(stack) or fits_a_warp(stack):
+    if isinstance(stack, np.ndarray) and tall.shape[2] > SMALL_SIDE:
+        values = lapack.divide_and_conquer_svd(tall, has_vectors=False)[1]
+    elif isinstance(stack, np.ndarray) or tracks_gradients(stack) or fits_a_warp(stack):
         values = namespace(stack).linalg.svdvals(tall)
     else:  # A GPU's own routine would take the faces one by one.
         scaled = rescale(tall)
@@ -74,12 +102,7 @@ def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> P
         left, values, right_h = leading_triplets(stack.mT, rank, reduced)
         return right_h.mT, values, left.mT
     if tracks_gradients(stack):
-        from tprod.faces.gradients import ThinSVD
-
-        thin = functools.partial(leading_triplets, rank=stack.shape[2])
-        return _cut(
-            ThinSVD.apply(stack, functools.partial(map_faces, thin, bound_by="scipy")), rank
-        )
+        return _cut(map_faces(thin_svd, stack, bound_by="scipy")[:3], rank)
 
     _, rows, columns = stack.shape
     methods: list[Callable[[Array, int], tuple[Array, Parts]]] = []

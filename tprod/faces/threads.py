@@ -59,6 +59,17 @@ class _Cores:
 
 
 _cores = _Cores()
+_is_beside_torch = contextvars.ContextVar("is_beside_torch", default=False)
+
+
+class BesideTorch:
+    """Tasks that alternate with torch's operations run on its threads: see `openmp`."""
+
+    def __enter__(self) -> None:
+        self._before = _is_beside_torch.set(True)
+
+    def __exit__(self, *error: object) -> None:
+        _is_beside_torch.reset(self._before)
 
 
 def _start_afresh() -> None:
@@ -101,13 +112,11 @@ def for_each(
     items: Sequence[Item],
     most_at_once: int | None = None,
     bound_by: Library | None = "numpy",
-    beside_torch: bool = False,
 ) -> list[Result]:
     """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads.
 
     The wheels of NumPy and SciPy each bring a BLAS, and the idle threads of one can slow the other
-    tenfold. So only the one that the tasks are `bound_by` is left its threads. Tasks that
-    alternate with torch's operations run `beside_torch`, on its threads.
+    tenfold. So only the one that the tasks are `bound_by` is left its threads.
     """
     cores = _cores
     if not cores.lock.acquire(blocking=False):
@@ -122,7 +131,7 @@ def for_each(
                     _set_threads(library, threads)
             if workers == 1:
                 return [task(item) for item in items]
-            borrows = beside_torch and openmp.is_available()
+            borrows = _is_beside_torch.get() and openmp.is_available()
             return _share_out(task, items, workers, None if borrows else cores.pool)
     finally:
         cores.limit = None
@@ -132,6 +141,11 @@ def for_each(
 def on_one_thread(task: Callable[[], Result]) -> Result:
     """Run a small job without waking BLAS's threads, which would then spin beside ours."""
     return for_each(lambda _: task(), [None], bound_by=None)[0]
+
+
+def without_blas_threads(work: int, task: Callable[..., Result], *arguments: Any) -> Result:
+    """The same, unless its largest product has too few multiplications to wake them."""
+    return task(*arguments) if work < 2**16 else on_one_thread(lambda: task(*arguments))
 
 
 def _share_out(

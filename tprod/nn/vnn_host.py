@@ -15,8 +15,9 @@ from torch import Tensor
 
 from tprod.arrays import Array, host_view, is_transformed
 from tprod.faces.polynomial import terms
+from tprod.faces.samples import in_torchs_place
 from tprod.faces.slices import activate, times_slope
-from tprod.faces.threads import for_each, split, thread_count
+from tprod.faces.threads import split, thread_count
 from tprod.nn.operators import Operator
 
 General = Callable[[Sequence[Tensor]], Tensor]
@@ -91,9 +92,7 @@ def _jobs(count: int, signal: Tensor, parameters: Sequence[Tensor]) -> list[tupl
 
 
 def _for_faces(task: Callable[[Any], Any], jobs: Sequence[Any], signal: Tensor) -> list[Any]:
-    is_large = signal.shape[3] > _MANY_NODES
-    with np.errstate(all="ignore"):  # As in torch, an overflow shows in the result.
-        return for_each(task, jobs, bound_by="numpy" if is_large else None, beside_torch=True)
+    return in_torchs_place(task, jobs, "numpy" if signal.shape[3] > _MANY_NODES else None)
 
 
 class _Face:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import operand
-from tprod.arrays import namespace
 from tprod.decompositions.multirank import RaggedTSVD
 from tprod.faces.spectra import Spectra
 from tprod.transforms import TransformLike
@@ -36,6 +35,9 @@ def threshold(A: Any, level: float, transform: TransformLike | None = None) -> A
         spectra.sharpen(level)
         # Values are good to three digits here, so those just below the level are computed too.
         triplets = spectra.triplets((spectra.values > 0.99 * level).sum(axis=1))
-    values = namespace(triplets.values).clip(triplets.values - level, min=0)
-    U, S, V = RaggedTSVD(given.domain, triplets._replace(values=values)).factors
-    return given.in_kind(U @ S @ V.H)
+    values = (triplets.values - level).clip(min=0)
+    fit = RaggedTSVD(given.domain, triplets._replace(values=values))
+    if given.is_transformed:
+        U, S, V = fit.factors
+        return U @ S @ V.H
+    return given.export(fit.to_tensor())

@@ -1,12 +1,13 @@
 """Running a codec over a whole tensor. On the host, cache-sized blocks go to threads."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from tprod.arrays import Array, cast
-from tprod.faces.threads import for_each, split
-from tprod.transforms.codecs import BLOCK_BYTES, Codec
+from tprod.faces.threads import for_each, split, without_blas_threads
+from tprod.transforms.codecs import BLOCK_BYTES, Codec, Staged
 
 Block = tuple[slice, slice, slice]
 
@@ -16,7 +17,7 @@ def to_faces(codec: Codec, tensor: Array) -> Array:
     rows, columns = tensor.shape[:2]
     if not isinstance(tensor, np.ndarray) or tensor.size * codec.dtype.itemsize <= BLOCK_BYTES:
         tubes = cast(tensor, codec.dtype).reshape(rows * columns, -1)
-        return codec.encode(tubes).reshape(-1, rows, columns)
+        return _at_once(codec, codec.encode, tubes).reshape(-1, rows, columns)
     if is_column_major(tensor):
         return to_faces(codec, tensor.swapaxes(0, 1)).mT
 
@@ -38,7 +39,8 @@ def to_tensor(codec: Codec, faces: Array, tubes: tuple[int, ...], out: Array = N
     flat = None if out is None else out.reshape(-1, entries)
     size = rows * columns * entries * codec.dtype.itemsize
     if not isinstance(faces, np.ndarray) or size <= BLOCK_BYTES:
-        return codec.decode(faces.reshape(count, -1), flat).reshape(rows, columns, *tubes)
+        tensor = _at_once(codec, codec.decode, faces.reshape(count, -1), flat)
+        return tensor.reshape(rows, columns, *tubes)
     result = np.empty((rows * columns, entries), codec.dtype) if flat is None else flat
 
     def decode(block: Block) -> None:
@@ -46,6 +48,12 @@ def to_tensor(codec: Codec, faces: Array, tubes: tuple[int, ...], out: Array = N
 
     for_each(decode, tube_blocks(rows, columns, codec.tubes_per_block))
     return result.reshape(rows, columns, *tubes)
+
+
+def _at_once(codec: Codec, step: Callable[..., Array], block: Array, *out: Array) -> Array:
+    if not isinstance(block, np.ndarray) or isinstance(codec, Staged):
+        return step(block, *out)
+    return without_blas_threads(block.size * codec.count, step, block, *out)
 
 
 def is_column_major(tensor: Array) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, is_complex, namespace
+from tprod.arrays import Array, Constant, conj, is_complex, namespace
 from tprod.transforms.base import Transform
 from tprod.transforms.fourier import fft_library, product_beats_fft
 
@@ -27,6 +27,9 @@ class Cosine(Transform):
 
     def gain(self, length: int) -> float:
         return 1.0
+
+    def conjugate(self, tubes: Array) -> Array:
+        return conj(tubes)
 
     def dense_is_faster(self, length: int, dtype: np.dtype) -> bool:
         # Half as long again as for the FFT, because a real product needs no transposing after it.

@@ -2,19 +2,24 @@
 
 import functools
 import math
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, convert_like, host_view
+from tprod.arrays import Array, Constant, cast, convert_like, host_view, is_recorded_on_host
 from tprod.faces.threads import on_one_thread
 from tprod.transforms import blocks
 from tprod.transforms.base import Identity, Transform, require_invertible
 from tprod.transforms.codecs import Codec, Dense, DensePairs, Staged, densify, three_real_products
+from tprod.transforms.cosine import Cosine
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
 
 _LONGEST_DENSE = 1024
+_UNIT_AT_ONE = (Fourier, Cosine, Identity)
+# With fewer entries, autograd's own operations cost less than one of ours.
+_FEWEST_RECORDED = 2**14
 
 
 class Domain:
@@ -56,6 +61,9 @@ class Domain:
         self._real_positions = Constant(np.flatnonzero(self.pairing.multiplicity == 1))
         self.is_trainable = any(transform.is_trainable for transform in transforms)
 
+        self.is_trivial = self.count == 1 and all(type(one) in _UNIT_AT_ONE for one in transforms)
+        """Whether M = 1, so that a tensor is its own face."""
+
         dtypes = self.dtype, self.face_dtype
         staged = self._staged = Staged(transforms, lengths, self.pairing, half_axis, dtypes)
         is_short = all(one.dense_is_faster(math.prod(lengths), self.dtype) for one in transforms)
@@ -87,7 +95,8 @@ class Domain:
         codec = densify(self._staged) if self.codec is self._staged else self.codec
         if isinstance(codec, DensePairs):
             return three_real_products(codec, self.pairing.multiplicity == 2)
-        return cast(Dense, codec)
+        assert isinstance(codec, Dense)
+        return codec
 
     def codec_for(self, array: Array) -> Codec:
         """A GPU multiplies far faster than it moves data, so a real M stays dense for longer."""
@@ -104,6 +113,8 @@ class Domain:
 
     def to_faces(self, tensor: Array) -> Array:
         view = self.on_host(tensor)
+        if view is None and self.is_recorded(tensor):
+            return _linear(self.to_faces, self._back_from_faces, cast(tensor, self.dtype))
         if view is None:
             faces = blocks.to_faces(self.codec_for(tensor), tensor)
             if self.real_faces is not None and not tensor.is_cpu:
@@ -114,9 +125,38 @@ class Domain:
 
     def to_tensor(self, faces: Array) -> Array:
         view = self.on_host(faces)
+        if view is None and self.is_recorded(faces):
+            return _linear(self.to_tensor, self._back_from_tensor, faces)
         if view is None:
             return blocks.to_tensor(self.codec_for(faces), faces, self.tubes)
         return convert_like(blocks.to_tensor(self.codec, view, self.tubes), faces)
+
+    def is_recorded(self, tensor: Array) -> bool:
+        """Whether each way is one operation of autograd, with the other way as its adjoint."""
+        return (
+            is_recorded_on_host(tensor)
+            and tensor.numel() >= _FEWEST_RECORDED
+            and self._weights is not None
+        )
+
+    @functools.cached_property
+    def _weights(self) -> Constant | None:
+        """Each face's weight in the tensor's energy. An explicit M is unitary only to rounding."""
+        if any(transform.length for transform in self.transforms) or self.gain is None:
+            return None
+        return Constant((self.pairing.multiplicity / self.gain)[:, None, None])
+
+    def _back_from_faces(self, gradient: Array) -> Array:
+        return self.to_tensor(self._weighted(gradient, -1))
+
+    def _back_from_tensor(self, gradient: Array) -> Array:
+        return self._weighted(self.to_faces(gradient), 1)
+
+    def _weighted(self, faces: Array, power: int) -> Array:
+        weights: Any = self._weights
+        if self.gain == 1 and self.real_faces is None:
+            return faces
+        return faces * weights.like(faces) ** power
 
     def over_all_faces(self, values: Array) -> Array:
         """Real values (faces, ...) as (..., *tubes), repeated for each conjugate partner."""
@@ -125,3 +165,11 @@ class Domain:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Domain, (self.transforms, self.tubes, self.dtype)
+
+
+def _linear(
+    compute: Callable[[Array], Array], adjoint: Callable[[Array], Array], x: Array
+) -> Array:
+    from tprod.faces.recording import Multilinear
+
+    return Multilinear.apply(compute, [adjoint], x)

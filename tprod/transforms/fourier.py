@@ -51,8 +51,11 @@ class Fourier(Transform):
         return -np.arange(length) % length
 
     def conjugate(self, tubes: Array) -> Array:
-        xp = namespace(tubes)
-        return conj(xp.concat([tubes[..., :1], xp.flip(tubes[..., 1:], axis=-1)], axis=-1))
+        if not isinstance(tubes, np.ndarray):
+            return conj(tubes.flip(-1).roll(1, -1))
+        turned = np.empty(tubes.shape, tubes.dtype)
+        turned[..., 0], turned[..., 1:] = tubes[..., 0], tubes[..., :0:-1]
+        return conj(turned)
 
     def dense_is_faster(self, length: int, dtype: np.dtype) -> bool:
         return product_beats_fft(length, dtype)

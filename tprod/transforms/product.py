@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tprod.arrays import Array, convert_like, host_view, is_torch
-from tprod.faces.threads import for_each, split, thread_count
+from tprod.arrays import Array, cast, convert_like, host_view, is_recorded_on_host, is_torch
+from tprod.faces.threads import for_each, split, thread_count, without_blas_threads
 from tprod.transforms import blocks
 from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged
 from tprod.transforms.domain import Domain
@@ -20,27 +20,33 @@ _SLAB_ROWS = 48
 
 def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
     """Transform, multiply the faces, transform back."""
+    if domain.is_trivial:
+        faces = (cast(x, domain.dtype).reshape(1, *x.shape[:2]) for x in (left, right))
+        return multiply_faces(*faces).reshape(len(left), right.shape[1], *domain.tubes)
+    if not isinstance(left, np.ndarray):
+        if domain.is_recorded(left) or domain.is_recorded(right):
+            return domain.to_tensor(multiply_faces(domain.to_faces(left), domain.to_faces(right)))
+        return multiply_in_torch(domain, left, right)
     codec = _product_codec(domain, left)
-    left_view, right_view = domain.on_host(left), domain.on_host(right)
-    if left_view is None or right_view is None or _suits_torch(domain, left, right):
-        faces = blocks.to_faces(codec, left) @ blocks.to_faces(codec, right)
-        return blocks.to_tensor(codec, faces, domain.tubes)
-    right_faces = blocks.to_faces(codec, right_view)
-    product = _by_slabs(
+    return _by_slabs(
         codec,
-        lambda rows: blocks.to_faces(codec, left_view[rows]),
-        len(left_view),
-        right_faces,
+        lambda rows: blocks.to_faces(codec, left[rows]),
+        len(left),
+        blocks.to_faces(codec, right),
         domain.tubes,
     )
-    return convert_like(product, left)
 
 
-def _suits_torch(domain: Domain, left: Array, right: Array) -> bool:
+def multiply_in_torch(domain: Domain, left: Array, right: Array) -> Array:
+    codec = _product_codec(domain, left)
+    faces = blocks.to_faces(codec, left) @ blocks.to_faces(codec, right)
+    return blocks.to_tensor(codec, faces, domain.tubes)
+
+
+def suits_torch(domain: Domain, left: Array, right: Array) -> bool:
     """While all fits in cache, torch's faster FFT counts for more than our blocking."""
     return (
-        is_torch(left)
-        and isinstance(domain.codec, Staged)
+        isinstance(domain.codec, Staged)
         and domain.transform == Fourier()
         and left.nbytes + right.nbytes < 2**24
     )
@@ -80,14 +86,24 @@ def _by_slabs(
 def multiply_faces(left: Array, right: Array) -> Array:
     """The product of two stacks, face by face."""
     left_view, right_view = host_view(left), host_view(right)
-    if left_view is None or right_view is None:
+    if left_view is not None and right_view is not None:
+        return convert_like(_multiply_on_host(left_view, right_view), left)
+    if not is_recorded_on_host(left, right) or left.numel() * right.shape[2] < _LITTLE_WORK:
         return left @ right
-    return convert_like(_multiply_on_host(left_view, right_view), left)
+    from tprod.faces.recording import Multilinear
+
+    return Multilinear.apply(multiply_faces, _ADJOINTS, left, right)
+
+
+_ADJOINTS = (
+    lambda gradient, right: multiply_faces(gradient, right.mH),
+    lambda gradient, left: multiply_faces(left.mH, gradient),
+)
 
 
 def _multiply_on_host(left: Array, right: Array) -> Array:
     if left.size * (right.shape[2] + 32) < _LITTLE_WORK:
-        return left @ right
+        return without_blas_threads(left[0].size * right.shape[2], np.matmul, left, right)
     count, threads = len(left), thread_count()
     product = np.empty((count, left.shape[1], right.shape[2]), np.result_type(left, right))
     chunks = split(count, count, threads) if count >= 4 * threads else [slice(None)]
@@ -99,7 +115,7 @@ def multiply_into_tensor(domain: Domain, left: Array, right: Array) -> Array:
     """The tensor whose faces are the products of two stacks, without holding all those faces."""
     left_view, right_view = domain.on_host(left), domain.on_host(right)
     if left_view is None or right_view is None:
-        return domain.to_tensor(left @ right)
+        return domain.to_tensor(multiply_faces(left, right))
     product = _by_slabs(
         domain.codec, lambda rows: left_view[:, rows], left.shape[1], right_view, domain.tubes
     )

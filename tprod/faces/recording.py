@@ -1,0 +1,82 @@
+"""Our own routines as single operations of autograd, imported only while torch is recording.
+
+Within one nothing is recorded, so a CPU tensor takes the host's route both ways. For a second
+derivative the backward pass is recorded in its turn.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tprod.arrays import is_transformed
+from tprod.faces.threads import BesideTorch
+
+Step = Callable[..., tuple[Tensor, ...]]
+
+
+class Multilinear(torch.autograd.Function):
+    """A map that is linear in each operand. Its adjoints take the gradient and the others."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        compute: Callable[..., Tensor],
+        adjoints: Sequence[Callable[..., Tensor]],
+        *operands: Tensor,
+    ) -> Tensor:
+        ctx.adjoints = adjoints
+        if len(operands) > 1:
+            ctx.save_for_backward(*operands)
+        with BesideTorch():
+            return compute(*operands)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        operands, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        with BesideTorch():
+            found = [
+                adjoint(gradient, *operands[:i], *operands[i + 1 :]) if needed[i] else None
+                for i, adjoint in enumerate(ctx.adjoints)
+            ]
+        return None, None, *found
+
+
+def record(compute: Step, pull_back: Step, count: int, *inputs: Tensor) -> tuple[Tensor, ...]:
+    """`compute(*inputs)`, whose first `count` results have derivatives.
+
+    `pull_back` takes the inputs, those results and their gradients, and gives the inputs'.
+    """
+    operation = _Transformable if any(map(is_transformed, inputs)) else _Recorded
+    return operation.apply((compute, pull_back, count), *inputs)
+
+
+def _compute(rule: tuple[Step, Step, int], *inputs: Tensor) -> tuple[Tensor, ...]:
+    with BesideTorch():
+        return tuple(rule[0](*inputs))
+
+
+def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    _, ctx.pull_back, ctx.count = inputs[0]
+    ctx.mark_non_differentiable(*output[ctx.count :])
+    ctx.save_for_backward(*inputs[1:], *output[: ctx.count])
+
+
+class _Recorded(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
+        _keep(ctx, inputs, outputs := _compute(*inputs))
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        with BesideTorch():
+            return None, *ctx.pull_back(*ctx.saved_tensors, *gradients[: ctx.count])
+
+
+class _Transformable(_Recorded):
+    """The form that `torch.func` needs, whose every call costs as much as a small SVD."""
+
+    forward = staticmethod(_compute)
+    setup_context = staticmethod(_keep)
