@@ -44,19 +44,25 @@ def vnn_figure(
     return figure
 
 
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+
+
 def _bars(plot: Any, values: Mapping[str, float], title: str) -> None:
     bars = plot.barh(range(len(values)), list(values.values()), color="lightsteelblue")
-    plot.bar_label(bars, fmt="%.3g", padding=2)
+    plot.bar_label(bars, fmt=_figure, padding=2)
     plot.set_yticks(range(len(values)), [short(name, 30) for name in values], parse_math=False)
-    plot.set(title=title, xmargin=0.15)
+    plot.set(title=title, xmargin=0.2)
     plot.invert_yaxis()
 
 
 def _matrix(plot: Any, transfer: Mapping[str, Mapping[str, "Scores"]], metric: str) -> None:
     values = np.array([[own[metric] for own in row.values()] for row in transfer.values()])
-    plot.imshow(values, cmap="Blues", vmin=0, vmax=2 * values.max(), aspect="auto")
+    edges = np.arange(len(values) + 1) - 0.5
+    plot.pcolormesh(edges, edges, values, cmap="Blues", vmin=0, vmax=2 * values.max(), ec="white")
+    plot.invert_yaxis()
     for (row, column), value in np.ndenumerate(values):
-        plot.text(column, row, f"{value:.3g}", ha="center", va="center")
+        plot.text(column, row, _figure(value), ha="center", va="center")
     for ticks in (plot.set_xticks, plot.set_yticks):
         ticks(
             range(len(transfer)),

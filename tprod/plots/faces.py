@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from tprod.arrays import Array
 from tprod.plots.labels import short
@@ -45,7 +46,8 @@ def matches_figure(
         queries[:_MOST_QUERIES], names, verdicts, *matches, strict=False
     ):
         labels = [
-            f"{short(x)}\n{distance:.4g}" for x, distance in zip(people, distances, strict=True)
+            f"{short(x)}\ndistance {distance:.4g}"
+            for x, distance in zip(people, distances, strict=True)
         ]
         found = list(zip(model.gallery_images(images), labels, strict=True))[: _MOST_COLUMNS - 2]
         own = [
@@ -60,10 +62,14 @@ def accuracy_figure(accuracies: Mapping[str, Sequence[float]], title: str = "") 
     """Each method's mean as a bar, and its trials as dots."""
     figure = Figure(figsize=(7, 1.2 + 0.45 * len(accuracies)), layout="constrained")
     plot = figure.subplots()
-    plot.barh(list(accuracies), [np.mean(x) for x in accuracies.values()], color="lightsteelblue")
+    means = [np.mean(x) for x in accuracies.values()]
+    plot.barh(list(accuracies), means, color="lightsteelblue")
+    side = plot.secondary_yaxis("right")
+    side.set_yticks(range(len(means)), [f"{mean:.1%}" for mean in means])
     for row, trials in enumerate(accuracies.values()):
         plot.plot(trials, [row] * len(trials), "k.", alpha=0.6, clip_on=False)
-    plot.set(xlim=(0, 1), xlabel="Test accuracy")
+    plot.set(xlim=(0, 1), xlabel="Test accuracy: the mean, and a dot for each trial")
+    plot.xaxis.set_major_formatter(PercentFormatter(1))
     plot.set_title(title, parse_math=False)
     plot.invert_yaxis()
     return figure

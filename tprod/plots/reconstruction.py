@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tprod.arrays import Array, to_numpy
+from tprod.plots.labels import short
 
 _PANEL_INCHES = 3.4
 
@@ -36,13 +37,14 @@ def reconstruction_figure(
         view = to_numpy(array[tuple(cuts.get(i, slice(None)) for i in range(array.ndim))])
         view = view.transpose(np.argsort(np.argsort(kept)))
         view = np.abs(view) if view.dtype.kind == "c" else view.astype(np.float64)
+        view = np.where(np.isfinite(view), view, np.nan)  # Drawn as gaps.
         return view[..., :3] if view.ndim == 3 else view
 
     reference = picture(original)
     pictures = {label: picture(array) for label, array in approximations.items()}
     differences = [np.atleast_3d(x - reference).mean(axis=2) for x in pictures.values()]
-    low, high = np.percentile(reference, [0.5, 99.5])
-    reach = max(np.percentile(np.abs(difference), 99.5) for difference in differences) or 1
+    low, high = _span(reference)
+    reach = max(_span(np.abs(difference))[1] for difference in differences) or 1
     shape = reference.shape[0] / reference.shape[1]
     aspect = "equal" if 0.25 < shape < 4 else "auto"
 
@@ -58,12 +60,21 @@ def reconstruction_figure(
     ):
         shown = np.clip((image - low) / (high - low or 1), 0, 1)
         panel.imshow(shown, cmap="gray", vmin=0, vmax=1, aspect=aspect)
-        panel.set_title(label, parse_math=False)
+        panel.set_title(short(label, 40), parse_math=False)
     lower = panels[-len(differences) :]
     for panel, difference in zip(lower, differences, strict=True):
         drawn = panel.imshow(difference, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect=aspect)
         panel.set_title("Difference from the original")
     figure.colorbar(drawn, ax=lower[-1], shrink=0.8)
     where = [f"{names[i]}{' =' * names[i].startswith('axis')} {at}" for i, at in cuts.items()]
-    figure.suptitle(", ".join(filter(None, [title, *where])), parse_math=False)
+    figure.suptitle(", ".join(filter(None, [short(title, 80), *where])), parse_math=False)
     return figure
+
+
+def _span(image: Array) -> tuple[float, float]:
+    """The range of the values without the outliers, unless they are all that there is to see."""
+    values = image[~np.isnan(image)]
+    if not values.size:
+        return 0, 0
+    low, high = np.percentile(values, [0.5, 99.5])
+    return (low, high) if low < high else (values.min(), values.max())

@@ -19,9 +19,11 @@ def learning_figure(histories: Mapping[str, "History"], score: str = "accuracy")
         (line,) = losses.plot(history.epochs, history.losses, marker=marker, label=name)
         scores.plot(history.epochs, history.scores, marker=marker, color=line.get_color())
         scores.plot(history.best_epoch, history.best_score, "o", color=line.get_color())
+    scores.plot([], "o", color="grey", label="the epoch that was kept")
+    scores.legend()
     for plot, label in ((losses, "Training loss"), (scores, f"Validation {score}")):
         plot.set(xlabel="Epoch", ylabel=label)
-        plot.xaxis.set_major_locator(MaxNLocator(integer=True))
+        plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         plot.grid(alpha=0.3)
     for text in losses.legend().get_texts():
         text.set_parse_math(False)
