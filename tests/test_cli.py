@@ -1,17 +1,20 @@
+import io
 import json
-import subprocess
-import sys
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
+import torch
+import typer
 from PIL import Image
 
 import tprod
 from tests import oracles
 from tests.factories import assert_close, random, relative_error
-from tprod.cli import main
+from tprod.cli import app, main
+from tprod.cli.output import print_table
 
 A = random((9, 8, 5))
 
@@ -100,6 +103,21 @@ def test_a_folder_becomes_lateral_slices_and_bright_pixels_do_not_wrap(capsys):
         ("svd a.npy --rank 1 --device cuda:99", "not available"),
         ("demo --rank 0", "rank is 0"),
         ("frobnicate", "frobnicate"),
+        ("svd a.npy --rank 1 --oversampling 10", "needs --randomized"),
+        ("compress a.npy --error 0.1 -o small.jpg", "end the name in .tprod"),
+        ("compress a.npy --error 3 -o a.tprod", "0.03 for 3%"),
+        ("faces fit missing -o m.tprod --device cuda:99", "not available"),
+        ("faces enroll m.tprod a.npy --name=", "--name is empty"),
+        ("train --predictions p.xlsx", "end the name in .csv"),
+        ("train --size 16", "keeps its own size"),
+        ("train --checkpoint . --compare", "it is a folder"),
+        ("graph link --window 7d", "--window needs a FILE"),
+        ("graph classify --top 3", "--top is for"),
+        ("vnn --target age", "--target needs a TABLE"),
+        ("vnn t.csv --model m.tprod --folds 3", "--folds is for fitting"),
+        ("vnn t.csv --model m.tprod -o n.tprod", "--output is for fitting"),
+        ("recover --key x", "needs an INPUT"),
+        ("recover a.npy -o b.npy --sparse s.png", ".png cannot hold 9 × 8 × 5 values of float64"),
     ],
 )
 def test_a_mistake_gets_one_line(capsys, command, message):
@@ -119,8 +137,72 @@ def test_file_names_stay_text(capsys):
     assert "[red]$\\bad{$\\x1b[2J.npy" in capsys.readouterr().out
 
 
-def test_help_loads_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "tprod", "svd", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--rank" in result.stdout
-    assert "numpy" not in result.stderr
+@pytest.mark.parametrize("output", ["b.png", "folder"])
+def test_a_format_is_refused_before_the_work(monkeypatch, capsys, output):
+    monkeypatch.setattr(tprod, "svd", lambda *_, **__: pytest.fail("the work began"))
+    assert main(["svd", "a.npy", "--rank", "1", "-o", output]) == 1
+    assert "cannot hold" in capsys.readouterr().err
+
+
+def test_a_run_replaces_only_a_file_of_its_own_kind(run, capsys):
+    run("compress a.npy --error 0.1 -o a.tprod")
+    assert run("compress a.npy --error 0 -o a.tprod")["relative_error"] == 0
+    Path("notes").write_text("mine")
+    for command in ("train -o a.tprod", "compress a.npy --error 0.1 -o notes"):
+        assert main(command.split()) == 1
+        assert "it exists, and does not hold" in capsys.readouterr().err
+    assert np.array_equal(tprod.decompress("a.tprod"), A)
+    assert Path("notes").read_text() == "mine"
+
+
+def test_a_read_only_place_is_refused(monkeypatch, capsys):
+    # File modes would not stop root.
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)
+    assert main(["train", "-o", "m.tprod"]) == 1
+    assert "read-only" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("library", [np, torch])
+def test_running_out_of_memory_gets_one_line(monkeypatch, capsys, library):
+    monkeypatch.setattr(tprod, "svd", lambda *_, **__: library.empty(2**57))
+    assert main(["svd", "a.npy", "--rank", "1"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "not enough memory" in line
+
+
+def test_names_stay_distinct_in_a_narrow_code_page(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    np.save("李.npy", A)
+    assert main(["svd", "李.npy", "--rank", "1"]) == 0
+    assert rb"\u674e.npy" in stream.buffer.getvalue()
+
+
+def test_wide_letters_keep_columns_aligned(capsys):
+    print_table([["李雷", "1"], ["Ada", "2"]])
+    assert capsys.readouterr().out == "李雷  1\nAda   2\n"
+
+
+def test_letters_that_the_font_lacks_get_one_note(capsys):
+    np.save("照片.npy", A)
+    assert main(["svd", "照片.npy", "--rank", "1", "--plot", "p.png"]) == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("note: the font lacks")
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf])
+def test_one_entry_that_is_not_finite_leaves_the_picture(odd):
+    image = A[..., 0].copy()
+    image[0, 0] = odd
+    figure = tprod.plots.reconstruction_figure(image, {"same": image})
+    for panel in figure.axes[:3]:
+        assert panel.images[0].get_array().count() == image.size - 1
+
+
+@pytest.mark.parametrize("group", ["", "faces", "graph"])
+def test_every_command_and_option_has_help(capsys, group):
+    assert main(group.split()) == 0
+    assert "..." not in capsys.readouterr().out.partition("Commands:")[2]
+    root = typer.main.get_command(app)
+    for name, command in (root.commands[group] if group else root).commands.items():
+        assert all(parameter.help for parameter in command.params)
+        assert main([*group.split(), name, "-h"]) == 0

@@ -1,5 +1,6 @@
 """The `tprod` command. Each subcommand imports the library only when it runs, so help is quick."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -7,10 +8,18 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import compression, demo, faces, graph, recover, svd, train, vnn
+from tprod.cli import compression, demo, faces, graph, options, recover, signals, svd, train, vnn
 from tprod.cli.output import printable
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+# torch has no class of its own for the host's memory.
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory")
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.command("demo")(demo.run)
 app.command("svd")(svd.run)
 app.command("compress")(compression.compress)
@@ -29,23 +38,31 @@ def _start(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """t-product and ⋆M tensor algebra. Try: tprod demo"""
-    if version or context.invoked_subcommand is None:
-        print(tprod.__version__ if version else context.get_help())
+    """t-product and star-M tensor algebra. Try: tprod demo"""
+    if version:
+        print(tprod.__version__)
         raise typer.Exit
+    options.help_without_command(context)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. A user's mistake ends in one line on stderr and a non-zero status."""
+    """Run a command. A user's mistake ends in one line on stderr and a non-zero status.
+
+    Without `arguments` the command is the process's own, and takes charge of its signals.
+    """
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")  # A legacy code page has no ⋆.
+        # Names stay distinct in any code page, and a closed pipe is met before the exit.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        return app(arguments, prog_name="tprod", standalone_mode=False) or 0
+        with signals.unwinding() if arguments is None else contextlib.nullcontext():
+            return app(arguments, prog_name="tprod", standalone_mode=False) or 0
     except typer.TyperException as error:
         return _fail(getattr(error, "format_message", error.__str__)(), 2)
     except (ValueError, OSError, ImportError) as error:
         return _fail(str(error), 1)
-    except MemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(x in str(error) for x in _OUT_OF_MEMORY):
+            raise
         return _fail(f"there is not enough memory. {error}", 1)
 
 

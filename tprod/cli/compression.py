@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import by, print_json, print_notes, print_table, printable, progress
+from tprod.cli import destinations, options
+from tprod.cli.output import by, draw, print_facts, print_json, print_notes, progress
 
 if TYPE_CHECKING:
     from tprod.compression import FileInfo
@@ -19,15 +19,20 @@ File = Annotated[Path, typer.Argument(metavar="FILE", help="A file that tprod co
 def compress(
     context: typer.Context,
     source: options.Input,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The file to write, as in cube.tprod.")
+    output: Annotated[Path, options.output("The file to write, as in cube.tprod.")],
+    error: Annotated[
+        float,
+        typer.Option(
+            metavar="E", help="The relative error to stay within, as in 0.03; 0 is lossless."
+        ),
     ],
-    error: Annotated[float, typer.Option(help="The relative error to stay within; 0 is lossless.")],
     transform: Annotated[
-        str | None, typer.Option(help="hosvd, dct, haar or identity. By default it is chosen.")
+        str | None,
+        typer.Option(metavar="NAME", help="hosvd, dct, haar or identity. By default it is chosen."),
     ] = None,
     tube_axis: Annotated[
-        int | None, typer.Option(help="The axis to transform along. By default it is chosen.")
+        int | None,
+        typer.Option(metavar="N", help="The axis to transform along. By default it is chosen."),
     ] = None,
     key: options.Key = None,
     plot: options.Plot = None,
@@ -39,7 +44,7 @@ def compress(
     from tprod import io
     from tprod.arrays import lazy
 
-    options.check_files([source], [output], plot)
+    destinations.check([source], compressed=output, plot=plot)
     context.with_resource(lazy.scheduling(scheduler, shows_progress=False))
     on_disk_from = options.on_disk_from(scheduler, can_stream=plot is None)
     with progress(f"Reading {source}"):
@@ -62,39 +67,35 @@ def compress(
         )
         seconds = time.perf_counter() - start
     if plot is not None:
-        from tprod import plots
-
         faces = described.layout.rows, described.layout.columns
         order = (*(axis for axis in faces if axis < loaded.array.ndim), *described.tube_axes)
         label = f"{described.file_bytes:,} bytes, error {described.relative_error:.2%}"
         with progress("Drawing"):
             rebuilt = {label: tprod.decompress(output).transpose(order)}
             names = [loaded.axes[axis] for axis in order]
-            figure = plots.reconstruction_figure(
-                loaded.array[...].transpose(order), rebuilt, names, printable(source.name)
-            )
-            plots.save_figure(figure, plot)
-    _report(output, described, as_json, seconds)
+            original = loaded.array[...].transpose(order)
+            draw(plot, tprod.plots.reconstruction_figure(original, rebuilt, names, source.name))
+    _report(output, described, as_json, seconds, plot)
 
 
 def decompress(
     file: File,
     output: Annotated[
         Path,
-        typer.Option(
-            "--output",
-            "-o",
-            help=".npy, .npz, .mat, .h5, .tif, .png, .nii, ENVI .hdr, or a new folder for images.",
+        options.output(
+            ".npy, .npz, .mat, .h5, .tif, .png, .nii, ENVI .hdr, or a new folder for images."
         ),
     ],
     index: Annotated[
-        int | None, typer.Option(help="Read only this band, frame or slice, counting from 0.")
+        int | None,
+        typer.Option(metavar="N", help="Read only this band, frame or slice, counting from 0."),
     ] = None,
     axis: Annotated[
         str | None,
         typer.Option(
+            metavar="AXIS",
             help="The axis of --index, by number or name. By default the bands or frames, "
-            "or else the last."
+            "or else the last.",
         ),
     ] = None,
     as_json: options.Json = False,
@@ -102,8 +103,7 @@ def decompress(
     """Rebuild the data, or one band or frame of it."""
     from tprod import io
 
-    options.check_outputs([file], [output])
-    io.check_writable(output)
+    destinations.check([file], arrays=[output])
     along = int(axis) if axis and axis.removeprefix("-").isdecimal() else axis
     with progress("Decompressing"):
         loaded = tprod.compression.load(file, index, along)
@@ -113,7 +113,7 @@ def decompress(
     if as_json:
         print_json({"output": str(output), "shape": shape, "dtype": dtype})
     else:
-        print_table([["Output", str(output)], ["Array", f"{by(shape)}, {dtype}"]])
+        print_facts({"Array": f"{by(shape)}, {dtype}", "Output": output})
 
 
 def info(file: File, as_json: options.Json = False) -> None:
@@ -121,7 +121,13 @@ def info(file: File, as_json: options.Json = False) -> None:
     _report(file, tprod.info(file), as_json)
 
 
-def _report(file: Path, described: "FileInfo", as_json: bool, seconds: float | None = None) -> None:
+def _report(
+    file: Path,
+    described: "FileInfo",
+    as_json: bool,
+    seconds: float | None = None,
+    plot: Path | None = None,
+) -> None:
     if as_json:
         names = (
             *("shape", "axes", "error", "relative_error", "transform", "tube_axes"),
@@ -133,12 +139,15 @@ def _report(file: Path, described: "FileInfo", as_json: bool, seconds: float | N
         return
     tubes = " and ".join(described.axes[axis] for axis in described.tube_axes)
     method = f"t-SVDMII under {described.transform} along {tubes}" if tubes else "one face"
-    rows = [
-        ["File", f"{file} (format version {described.version})"],
-        ["Array", f"{by(described.shape)}, {described.dtype}: {by(described.axes)}"],
-        ["Method", method if described.relative_error else "lossless"],
-        ["Relative error", f"{described.relative_error:.5g} (at most {described.error:g})"],
-        ["Size", f"{described.file_bytes:,} bytes, from {described.array_bytes:,}"],
-        ["Ratio", f"{described.ratio:,.1f} to 1"],
-    ]
-    print_table(rows if seconds is None else [*rows, ["Time", f"{seconds:.2f} s"]])
+    print_facts(
+        {
+            "File": f"{file} (format version {described.version})",
+            "Array": f"{by(described.shape)}, {described.dtype}: {by(described.axes)}",
+            "Method": method if described.relative_error else "lossless",
+            "Relative error": f"{described.relative_error:.5g} (at most {described.error:g})",
+            "Size": f"{described.file_bytes:,} bytes, from {described.array_bytes:,}",
+            "Ratio": f"{described.ratio:,.1f} to 1",
+            "Time": None if seconds is None else f"{seconds:.2f} s",
+            "Figure": plot,
+        }
+    )

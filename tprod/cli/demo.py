@@ -7,16 +7,18 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import by, print_json, print_table, progress
+from tprod.cli import destinations, options
+from tprod.cli.output import by, draw, print_files, print_json, print_table, progress
 
 _BAND = 25  # Red light, in which the fields stand apart.
 
 
 def run(
-    rank: Annotated[int, typer.Option(help="The number of singular tubes to keep.")] = 20,
+    rank: Annotated[
+        int, typer.Option(metavar="K", help="The number of singular tubes to keep.")
+    ] = 20,
     transform: options.Transform = "fft",
-    plot: options.Plot = Path("tprod-demo.png"),
+    plot: Annotated[Path, options.file("Where to draw the results.")] = Path("tprod-demo.png"),
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     as_json: options.Json = False,
@@ -25,13 +27,12 @@ def run(
     from tprod import datasets, plots
     from tprod.arrays.devices import to_device
 
-    assert plot is not None
-    plots.check_figure_path(plot)
+    destinations.check([], plot=plot)
     cube = datasets.indian_pines()
-    tensor = to_device(cube, device)
+    tensor, M = to_device(cube, device), options.transform_from(transform)
     methods = {
-        "t-SVD": lambda: tprod.svd(tensor, rank, transform),
-        "randomized t-SVD": lambda: tprod.randomized_svd(tensor, rank, transform, seed=seed),
+        "t-SVD": lambda: tprod.svd(tensor, rank, M),
+        "randomized t-SVD": lambda: tprod.randomized_svd(tensor, rank, M, seed=seed),
     }
     results, approximations = {}, {}
     for name, decompose in methods.items():
@@ -45,9 +46,7 @@ def run(
 
     with progress("Drawing"):
         title, axes = f"Indian Pines at tubal rank {rank}", ("height", "width", "band")
-        plots.save_figure(
-            plots.reconstruction_figure(cube, approximations, axes, title, _BAND), plot
-        )
+        draw(plot, plots.reconstruction_figure(cube, approximations, axes, title, _BAND))
     if as_json:
         summary = {"shape": cube.shape, "rank": rank, "transform": transform}
         print_json({**summary, "methods": results, "plot": str(plot)})
@@ -63,5 +62,4 @@ def run(
             ),
         ]
     )
-    print()
-    print_table([["Figure:", str(plot)]])
+    print_files({"Figure": plot})

@@ -8,16 +8,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import by, print_json, print_notes, print_table, progress
+from tprod.cli import destinations, options, signals
+from tprod.cli.output import (
+    by,
+    counted,
+    draw,
+    print_facts,
+    print_files,
+    print_json,
+    print_notes,
+    print_table,
+    progress,
+)
 
 if TYPE_CHECKING:
     from tprod.datasets import Photos
     from tprod.estimators import TensorFaces
 
-app = typer.Typer(
-    help="Recognise people from photos that are cropped to the face.", rich_markup_mode=None
-)
+app = options.group("Recognise people from photos that are cropped to the face.")
 
 Folder = Annotated[
     Path,
@@ -25,25 +33,24 @@ Folder = Annotated[
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that tprod faces fit wrote.")]
 Queries = Annotated[
-    list[Path], typer.Argument(metavar="PHOTOS...", help="Photos, folders or archives.")
+    list[Path], typer.Argument(metavar="PHOTOS", help="Photos, folders or archives.")
 ]
-Components = Annotated[int, typer.Option(min=1, help="The number of basis images.")]
+Components = Annotated[int, options.count("The number of basis images.")]
 Illumination = Annotated[
     Literal["auto", "normalize", "none"],
     typer.Option(help="Whether to take out the lighting. auto decides from the training photos."),
 ]
-Randomized = Annotated[bool, typer.Option("--randomized", help="Use the randomized t-SVD.")]
 
 
 @app.command()
 def fit(
     folder: Folder,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    output: Annotated[Path, options.output("The model to write, as in people.tprod.")],
     components: Components = 15,
     illumination: Illumination = "auto",
     transform: options.Transform = "fft",
-    randomized: Randomized = False,
-    plot: Annotated[Path | None, options.plot_of("basis images and reconstructions")] = None,
+    randomized: options.Randomized = False,
+    plot: Annotated[Path | None, options.file("Draw basis images and reconstructions.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     as_json: options.Json = False,
@@ -51,24 +58,20 @@ def fit(
     """Learn the people in a folder."""
     from tprod.io.loaded import abridge
 
-    options.check_files([folder], [output], plot)
+    destinations.check([folder], models=[output], plot=plot)
     photos = _load(folder)
-    with progress("Fitting"):
+    with progress("Fitting"), signals.nothing_to_remove():
         model = _new_model(components, illumination, transform, randomized, seed, device)
         # The automatic threshold is found now, and used only if `identify` asks for it.
         model.set_params(threshold="auto").fit(photos.images, photos.people)
-        model.set_params(threshold=None).save(output)
-        if plot is not None:
-            tprod.plots.save_figure(tprod.plots.basis_figure(model, photos.images), plot)
+    model.set_params(threshold=None).save(output)
+    if plot is not None:
+        draw(plot, tprod.plots.basis_figure(model, photos.images))
 
     tried = {name or "none": score for name, score in model.leave_one_out_.items() if score >= 0}
-    chosen = model.illumination_ or "none"
+    chosen, people = model.illumination_ or "none", len(model.classes_)
     if as_json:
-        sizes = {
-            "photos": len(photos.names),
-            "people": len(model.classes_),
-            "size": model.sample_shape_,
-        }
+        sizes = {"photos": len(photos.names), "people": people, "size": model.sample_shape_}
         results = {
             "components": model.pca_.n_components_,
             "illumination": chosen,
@@ -77,18 +80,16 @@ def fit(
         print_json({"model": str(output), **sizes, **results, "notes": photos.notes})
         return
     scores = ", ".join(f"{score:.1%} with {name}" for name, score in tried.items())
-    print_table(
-        [
-            [
-                "Photos",
-                f"{len(photos.names)} of {len(model.classes_)} people, {by(model.sample_shape_)}",
-            ],
-            ["People", abridge(model.classes_.tolist(), 8)],
-            ["Components", str(model.pca_.n_components_)],
-            ["Illumination", chosen],
-            ["Leave-one-out", scores or "needs two photos of someone"],
-            ["Model", str(output)],
-        ]
+    print_facts(
+        {
+            "Photos": f"{len(photos.names)} of {people} people, {by(model.sample_shape_)}",
+            "People": abridge(model.classes_.tolist(), 8),
+            "Components": model.pca_.n_components_,
+            "Illumination": chosen,
+            "Leave-one-out": scores or "needs two photos of someone",
+            "Model": output,
+            "Figure": plot,
+        }
     )
 
 
@@ -96,16 +97,19 @@ def fit(
 def identify(
     model_file: Model,
     paths: Queries,
-    top: Annotated[int, typer.Option(min=1, help="How many people to list for each photo.")] = 3,
+    top: Annotated[int, options.count("How many people to list for each photo.")] = 3,
     threshold: Annotated[
-        str | None, typer.Option(help="Answer 'unknown' beyond this distance; or auto.")
+        str | None,
+        typer.Option(metavar="D", help="Answer 'unknown' beyond this distance; or auto."),
     ] = None,
-    plot: Annotated[Path | None, options.plot_of("the first photos beside their matches")] = None,
+    plot: Annotated[
+        Path | None, options.file("Draw the first photos beside their matches.")
+    ] = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Say who is in each photo."""
-    options.check_outputs([model_file, *paths], [], plot)
+    destinations.check([model_file, *paths], plot=plot)
     model, photos = _load_for(model_file, paths, device)
     if threshold is not None:
         model.threshold = options.number_or_word(threshold)  # type: ignore[assignment]
@@ -116,9 +120,7 @@ def identify(
         verdicts = model.decide(matches).tolist()
         if plot is not None:
             names = [Path(name).name for name in photos.names]
-            tprod.plots.save_figure(
-                tprod.plots.matches_figure(model, photos.images, names, matches), plot
-            )
+            draw(plot, tprod.plots.matches_figure(model, photos.images, names, matches))
 
     nearest = [
         list(zip(*row, strict=True))
@@ -140,25 +142,27 @@ def identify(
         [name, str(who), ", ".join(f"{x} ({d:.4g})" for x, d in near)] for name, who, near in rows
     ]
     print_table([["Photo", "Person", "Nearest (distance)"], *lines])
+    print_files({"Figure": plot})
 
 
 @app.command()
 def enroll(
     model_file: Model,
     paths: Queries,
-    name: Annotated[str, typer.Option(help="Who is in the photos.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Who is in the photos.")],
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Add a person's photos to a model, without refitting it."""
+    if not (name := name.strip()):
+        raise ValueError("--name is empty; say who is in the photos")
     model, photos = _load_for(model_file, paths, device)
     model.enroll(photos.images, name).save(model_file)
     if as_json:
         print_json({"person": name, "photos": len(photos.names), "people": len(model.classes_)})
     else:
-        print_table(
-            [["Added", f"{len(photos.names)} of {name}"], ["People", str(len(model.classes_))]]
-        )
+        added = f"{len(photos.names)} of {name}"
+        print_facts({"Added": added, "People": len(model.classes_), "Model": model_file})
 
 
 @app.command()
@@ -166,20 +170,20 @@ def evaluate(
     folder: Folder,
     train: Annotated[
         int | None,
-        typer.Option(min=1, help="Training photos a person. By default half of them, at most 15."),
+        options.count("Training photos a person. By default half of them, at most 15."),
     ] = None,
-    trials: Annotated[int, typer.Option(min=1, help="The number of random splits.")] = 5,
+    trials: Annotated[int, options.count("The number of random splits.")] = 5,
     components: Components = 15,
     illumination: Illumination = "auto",
     transform: options.Transform = "fft",
-    randomized: Randomized = False,
-    plot: Annotated[Path | None, options.plot_of("the accuracies")] = None,
+    randomized: options.Randomized = False,
+    plot: Annotated[Path | None, options.file("Draw the accuracies.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Measure accuracy on held-out photos, beside eigenfaces."""
-    options.check_outputs([folder], [], plot)
+    destinations.check([folder], plot=plot)
     photos = _load(folder)
     counts = Counter(photos.people.tolist())
     train = train or min(15, (statistics.median_low(counts.values()) + 1) // 2)
@@ -188,9 +192,11 @@ def evaluate(
         accuracies, choices = tprod.estimators.compare_with_eigenfaces(
             model, photos.images, photos.people, train, trials, seed, advance
         )
-    title = f"{len(counts)} people, {train} training photos each, {trials} trials"
+    title = (
+        f"{len(counts)} people, {counted(train, 'training photo')} each, {counted(trials, 'trial')}"
+    )
     if plot is not None:
-        tprod.plots.save_figure(tprod.plots.accuracy_figure(accuracies, title), plot)
+        draw(plot, tprod.plots.accuracy_figure(accuracies, title))
 
     normalized = choices.count("normalize")
     if as_json:
@@ -208,6 +214,7 @@ def evaluate(
         for name, x in accuracies.items()
     ]
     print_table([["Method", "Mean", "Lowest", "Highest"], *lines])
+    print_files({"Figure": plot})
 
 
 def _new_model(

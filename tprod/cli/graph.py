@@ -7,32 +7,47 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import print_columns, print_json, print_notes, print_table, progress, records
+from tprod.cli import destinations, options
+from tprod.cli.output import (
+    draw,
+    print_columns,
+    print_facts,
+    print_files,
+    print_json,
+    print_notes,
+    print_table,
+    progress,
+    records,
+)
 
 if TYPE_CHECKING:
     from tprod.graphs import ClassResult, DynamicGraph, LinkResult
 
-app = typer.Typer(help="Learn from a timestamped list of edges.", rich_markup_mode=None)
+app = options.group("Learn from a timestamped list of edges.")
 
 _NAMES = {"m1": "banded", "m2": "banded-harmonic"}
+_ON_READING = "--window --source --target --time --value --date-format --sheet --undirected"
 
 File = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[FILE]",
+        metavar="FILE",
         help="Edges in a CSV, SNAP, KONECT or Excel file. Without one, a generated graph.",
     ),
 ]
 Window = Annotated[
     str | None,
     typer.Option(
-        help="Such as 14d, a number in the times' unit, or distinct for one for each time."
+        metavar="LENGTH",
+        help="Such as 14d, a number in the times' unit, or distinct for one for each time.",
     ),
 ]
 Split = Annotated[
     str | None,
-    typer.Option(help="Training, validation and test windows from the first, as in 95,20,20."),
+    typer.Option(
+        metavar="N,N,N",
+        help="Training, validation and test windows from the first, as in 95,20,20.",
+    ),
 ]
 Preset = Annotated[
     Literal["default", "paper"],
@@ -40,17 +55,28 @@ Preset = Annotated[
 ]
 Model = Annotated[
     Literal["pairwise", "tmgcn", "gcn", "evolvegcn", "wdgcn"] | None,
-    typer.Option(help="In place of the preset's."),
+    typer.Option(help="The network, in place of the preset's."),
 ]
-Transform = Annotated[str | None, typer.Option(help="The M of tmgcn: m1, the default, or m2.")]
-Epochs = Annotated[int | None, typer.Option(min=1)]
-Column = Annotated[str | None, typer.Option(help="This column's name, or its number from 1.")]
-DateFormat = Annotated[str | None, typer.Option(help="How dates are spelt, as in %d/%m/%Y.")]
+Transform = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The M of tmgcn: m1, the default, or m2.")
+]
+DateFormat = Annotated[
+    str | None, typer.Option(metavar="FORMAT", help="How dates are spelt, as in %d/%m/%Y.")
+]
 Undirected = Annotated[bool, typer.Option("--undirected", help="Count edges in both directions.")]
-Predictions = Annotated[Path | None, typer.Option(metavar="FILE", help="Write them to a CSV.")]
 
 
-@app.command("link", help="Forecast each window's edges, and list the likeliest new links.")
+def _column(what: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=f"The column of {what}: its name, or number from 1.")
+
+
+Source = Annotated[str | None, _column("sources")]
+Target = Annotated[str | None, _column("targets")]
+Time = Annotated[str | None, _column("times")]
+Value = Annotated[str | None, _column("weights or labels")]
+
+
+@app.command("link", help="Forecast edges, and list the likeliest new links.")
 @app.command("classify", help="Predict the edges' labels: their signs, or their classes.")
 def learn(
     context: typer.Context,
@@ -60,27 +86,31 @@ def learn(
     preset: Preset = "default",
     model: Model = None,
     transform: Transform = None,
-    epochs: Epochs = None,
-    source: Column = None,
-    target: Column = None,
-    time: Column = None,
-    value: Column = None,
+    epochs: options.Epochs = None,
+    source: Source = None,
+    target: Target = None,
+    time: Time = None,
+    value: Value = None,
     date_format: DateFormat = None,
     sheet: options.Sheet = None,
     undirected: Undirected = False,
-    top: Annotated[int, typer.Option(min=0, help="How many new links link lists.")] = 5,
+    top: Annotated[int, options.count("How many new links to list; for link only.", least=0)] = 5,
     output: options.ModelOutput = None,
-    predictions: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a CSV row for each test pair.")
-    ] = None,
-    plot: Annotated[Path | None, options.plot_of("the learning curves")] = None,
+    predictions: Annotated[Path | None, options.file("Write a CSV row for each test pair.")] = None,
+    plot: Annotated[Path | None, options.file("Draw the learning curves.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
     from tprod.io.sheets import write_csv
 
-    options.check_files([file], [output, predictions], plot)
+    is_link = context.info_name == "link"
+    if not is_link:
+        options.refuse(context, "--top", "is for tprod graph link")
+    if file is None:
+        options.refuse(context, _ON_READING, "needs a FILE")
+    destinations.check([file], models=[output], table=predictions, plot=plot)
+    task: Any = tprod.graphs.predict_links if is_link else tprod.graphs.classify_edges
     sizes = None if split is None else options.whole_numbers("--split", split)
     name = model or ("tmgcn" if preset == "paper" or transform else "pairwise")
     if transform is not None and name != "tmgcn":
@@ -89,8 +119,6 @@ def learn(
     reading = {"window": window, "undirected": undirected, "drop_partial": preset == "paper"}
     graph = _read(file, [source, target, time, value], date_format, sheet, reading)
 
-    is_link = context.info_name == "link"
-    task: Any = tprod.graphs.predict_links if is_link else tprod.graphs.classify_edges
     with progress("Training, epoch") as advance:
         settings = {"transform": transform, "epochs": epochs, "seed": seed, "device": device}
         result = task(graph, name, sizes, progress=advance, **settings)
@@ -105,38 +133,44 @@ def learn(
     if predictions is not None:
         write_csv(predictions, result.predictions())
     if plot is not None:
-        figure = tprod.plots.learning_figure(
-            {name: result.model.history}, "MAP" if is_link else "score"
-        )
-        tprod.plots.save_figure(figure, plot)
+        score = "MAP" if is_link else "accuracy" if result.rare_class is None else "F1"
+        draw(plot, tprod.plots.learning_figure({name: result.model.history}, score))
     links = tprod.graphs.likeliest_links(result.model, top) if is_link and top else {}
     _report(graph, result, links, notes, as_json)
+    if not as_json:
+        print_files({"Model": output, "Predictions": predictions, "Figure": plot})
 
 
 @app.command()
 def predict(
+    context: typer.Context,
     model_file: Annotated[
         Path, typer.Argument(metavar="MODEL", help="What link or classify saved.")
     ],
     file: File = None,
-    top: Annotated[
-        int, typer.Option(min=1, help="How many links to list, or labels to print.")
-    ] = 10,
-    window: Annotated[str | None, typer.Option(help="In place of the model's own.")] = None,
-    source: Column = None,
-    target: Column = None,
-    time: Column = None,
-    value: Column = None,
+    top: Annotated[int, options.count("How many links to list, or labels to print.")] = 10,
+    window: Annotated[
+        str | None, typer.Option(metavar="LENGTH", help="The window, in place of the model's own.")
+    ] = None,
+    source: Source = None,
+    target: Target = None,
+    time: Time = None,
+    value: Value = None,
     date_format: DateFormat = None,
     sheet: options.Sheet = None,
-    predictions: Predictions = None,
+    predictions: Annotated[Path | None, options.file("Write the results to a CSV file.")] = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """List new links for the window after the file's last, or label its unlabelled edges."""
+    """List new links, or label edges, with a saved model.
+
+    Links are for the window after the file's last. Labels are for its unlabelled edges.
+    """
     from tprod.io.sheets import write_csv
 
-    options.check_files([model_file, file], [predictions])
+    if file is None:
+        options.refuse(context, _ON_READING, "needs a FILE")
+    destinations.check([model_file, file], table=predictions)
     reading = tprod.graphs.GraphModel.reading_options(model_file)
     reading["window"] = window or reading["window"]
     graph = _read(file, [source, target, time, value], date_format, sheet, reading)
@@ -153,6 +187,7 @@ def predict(
         print_json({"results": records(columns)})
     else:
         print_columns(columns, top)
+        print_files({"Predictions": predictions})
 
 
 def _read(
@@ -163,11 +198,8 @@ def _read(
     reading: Mapping[str, Any],
 ) -> "DynamicGraph":
     if file is None:
-        if any((*columns, date_format, sheet, reading["undirected"])) or reading["window"] not in (
-            None,
-            "distinct",
-        ):
-            raise ValueError("the options on reading need a FILE")
+        if reading["undirected"] or reading["window"] not in (None, "distinct"):
+            raise ValueError("this model was trained on a file's edges; name a FILE")
         print_notes(["no FILE is given, so this is a generated graph of drifting communities"])
         return tprod.datasets.block_model()[0]
     with progress(f"Reading {file}"):
@@ -189,13 +221,13 @@ def _report(
         facts = {**sizes, "window": graph.window, "split": split, "scores": result.scores}
         print_json({**facts, "rare_class": rare, "new_links": records(links), "notes": notes})
         return
-    print_table(
-        [
-            ["Graph", "{nodes:,} nodes, {edges:,} edges, {windows:,} windows".format(**sizes)],
-            ["Window", "one for each time" if graph.window == "distinct" else graph.window],
-            ["Split", "{train} to train, {validation} to validate, {test} to test".format(**split)],
-            *([["F1", f"of the rare class, {rare}"]] if rare is not None else []),
-        ]
+    print_facts(
+        {
+            "Graph": "{nodes:,} nodes, {edges:,} edges, {windows:,} windows".format(**sizes),
+            "Window": "one for each time" if graph.window == "distinct" else graph.window,
+            "Split": "{train} to train, {validation} to validate, {test} to test".format(**split),
+            "F1": None if rare is None else f"of the rare class, {rare}",
+        }
     )
     rows = {name: _headline(scores) for name, scores in result.scores.items()}
     header = ["On the test windows", *next(iter(rows.values()))]

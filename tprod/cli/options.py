@@ -3,13 +3,33 @@
 import contextlib
 import importlib.util
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 _LARGE_BYTES = 2**29
+
+
+def _working_device(name: str) -> str:
+    if name != "cpu":
+        from tprod.arrays.devices import torch_device
+
+        torch_device(name)
+    return name
+
+
+def count(what: str, least: int = 1) -> Any:
+    return typer.Option(min=least, metavar="N", help=what)
+
+
+def file(what: str, *names: str) -> Any:
+    return typer.Option(*names, metavar="FILE", help=what)
+
+
+def output(what: str) -> Any:
+    return file(what, "--output", "-o")
+
 
 Input = Annotated[
     Path,
@@ -19,9 +39,12 @@ Input = Annotated[
         ".npy, .npz, .mat, HDF5, Zarr, ENVI or NIfTI.",
     ),
 ]
-Key = Annotated[str | None, typer.Option(help="The array to read, where INPUT holds several.")]
+Key = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The array to read, where INPUT holds several.")
+]
 Axes = Annotated[
-    str | None, typer.Option(help="The input's axes to use as rows,columns,tubes, as in 1,2,0.")
+    str | None,
+    typer.Option(metavar="I,J,K", help="The input's axes to use as rows, columns and tubes."),
 ]
 Scheduler = Annotated[
     str | None,
@@ -30,30 +53,46 @@ Scheduler = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
-Plot = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Draw the original beside the approximation.")
-]
-Seed = Annotated[int, typer.Option(min=0, help="The seed of all random choices.")]
-Device = Annotated[str, typer.Option(help="cpu, or a torch device such as cuda.")]
+Plot = Annotated[Path | None, file("Draw the original beside the approximation.")]
+Seed = Annotated[int, count("The seed of all random choices.", least=0)]
+DEVICE_HELP = "cpu, or a torch device such as cuda."
+Device = Annotated[str, typer.Option(metavar="NAME", help=DEVICE_HELP, callback=_working_device)]
 Transform = Annotated[
     str,
     typer.Option(
+        metavar="NAME",
         help="fft, dct, haar, identity, banded, banded-harmonic or hosvd; or one for each tube "
-        "axis, as in fft,dct."
+        "axis, as in fft,dct.",
     ),
 ]
-ModelOutput = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model.")
-]
-Sheet = Annotated[str | None, typer.Option(help="The sheet, where a spreadsheet has several.")]
-Checkpoint = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Keep the progress here, and go on from it if it exists."),
+Randomized = Annotated[bool, typer.Option("--randomized", help="Use the randomized t-SVD.")]
+Epochs = Annotated[int | None, count("Passes over the training data, in place of the preset's.")]
+ModelOutput = Annotated[Path | None, output("Save the model, as in model.tprod.")]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The sheet, where a spreadsheet has several.")
 ]
 
 
-def plot_of(what: str) -> Any:
-    return typer.Option(metavar="FILE", help=f"Draw {what}.")
+def help_without_command(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def group(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        rich_markup_mode=None,
+        callback=help_without_command,
+        invoke_without_command=True,
+    )
+
+
+def refuse(context: typer.Context, options: str, reason: str) -> None:
+    """Refuse any of these options that the user gave, since it would have no effect."""
+    for parameter in context.command.params:
+        name, source = parameter.opts[0], context.get_parameter_source(parameter.name or "")
+        if name in options.split() and source is not None and source.name == "COMMANDLINE":
+            raise ValueError(f"{name} {reason}")
 
 
 def on_disk_from(scheduler: str | None, can_stream: bool) -> float:
@@ -81,47 +120,3 @@ def number_or_word(text: str) -> float | str:
         with contextlib.suppress(ValueError):
             return kind(text)
     return text
-
-
-def check_outputs(
-    sources: Sequence[Path | None], outputs: Sequence[Path | None], plot: Path | None = None
-) -> None:
-    """Refuse, before any work, outputs that would replace an input or each other."""
-    from tprod.io.reading import is_part_of
-
-    paths = list(filter(None, (*outputs, plot)))
-    for path in paths:
-        if any(is_part_of(path, source) for source in filter(None, sources)):
-            raise ValueError(
-                f"{path} is the input, or would be read as part of it; write to another name"
-            )
-        if [other.resolve() for other in paths].count(path.resolve()) > 1:
-            raise ValueError(f"{path} is named for two outputs; give each its own name")
-    if plot is not None:
-        from tprod.plots import check_figure_path
-
-        check_figure_path(plot)
-
-
-def check_files(
-    sources: Sequence[Path | None], outputs: Sequence[Path | None], plot: Path | None = None
-) -> None:
-    """`check_outputs`, for outputs that are single files."""
-    from tprod.io.atomic import check_destination
-
-    check_outputs(sources, outputs, plot)
-    for path in filter(None, outputs):
-        check_destination(path)
-
-
-def tensor_order(loaded: Any, axes: str | None) -> tuple[int, ...]:
-    return loaded.tensor_order() if axes is None else _parse_axes(axes, loaded.array.ndim)
-
-
-def _parse_axes(text: str, count: int) -> tuple[int, ...]:
-    pieces = text.replace(",", " ").split()
-    if sorted(pieces) != sorted(map(str, range(count))):
-        raise ValueError(
-            f"--axes is {text!r}; name each of the input's axes, 0 to {count - 1}, once"
-        )
-    return tuple(map(int, pieces))

@@ -4,7 +4,9 @@ import contextlib
 import json
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 _SECONDS_BETWEEN_LINES = 10
@@ -18,6 +20,10 @@ def by(lengths: Iterable[object]) -> str:
     return " × ".join(map(str, lengths))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def print_json(results: Mapping[str, Any]) -> None:
     """A figure that does not exist is null, since JSON has no NaN."""
     print(json.dumps(json.loads(json.dumps(results), parse_constant=lambda _: None), indent=2))
@@ -25,10 +31,23 @@ def print_json(results: Mapping[str, Any]) -> None:
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Aligned columns that never wrap, so that a line can be copied or searched."""
+    from rich.cells import cell_len, set_cell_size
+
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    print("\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells))
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """A line for each fact that is not None."""
+    print_table([[name, str(fact)] for name, fact in facts.items() if fact is not None])
+
+
+def print_files(files: Mapping[str, Path | None]) -> None:
+    """What a command wrote, below its other tables."""
+    if any(files.values()):
+        print()
+        print_facts(files)
 
 
 def records(columns: Mapping[str, Any], most: int | None = None) -> list[dict[str, Any]]:
@@ -55,6 +74,17 @@ def print_notes(notes: Iterable[str]) -> None:
         print("note:", printable(note), file=sys.stderr)
 
 
+def draw(path: Path, figure: Any) -> None:
+    """Save a figure. Matplotlib would warn of each letter that its font lacks."""
+    from tprod.plots import save_figure
+
+    with warnings.catch_warnings(record=True) as caught:
+        save_figure(figure, path)
+    lacking = f"the font lacks some letters of {path}; set font.family in a matplotlibrc file"
+    messages = [str(warning.message) for warning in caught]
+    print_notes(dict.fromkeys(lacking if x.startswith("Glyph") else x for x in messages))
+
+
 @contextlib.contextmanager
 def progress(step: str) -> Iterator[Callable[[int, int], None]]:
     """A spinner and the time so far in a terminal, or else a rare line. Yields a way to count."""
@@ -64,8 +94,13 @@ def progress(step: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    columns = (
+        SpinnerColumn("line"),
+        TextColumn("{task.description}", markup=False),
+        TimeElapsedColumn(),
+    )
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        bar.console.show_cursor()  # A signal may end the process with no chance to restore it.
         task = bar.add_task(printable(step), total=None)
         yield lambda done, total: bar.update(task, description=f"{step} {done + 1} of {total}")
 

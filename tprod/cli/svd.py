@@ -7,31 +7,34 @@ from typing import Annotated, Any
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import by, print_json, print_notes, print_table, printable, progress
+from tprod.cli import destinations, options, signals
+from tprod.cli.output import by, draw, print_facts, print_json, print_notes, progress
 
 
 def run(
     context: typer.Context,
     source: options.Input,
-    rank: Annotated[int | None, typer.Option(help="The number of singular tubes to keep.")] = None,
-    error: Annotated[
-        float | None, typer.Option(help="In place of --rank: the relative error to reach.")
+    rank: Annotated[
+        int | None, typer.Option(metavar="K", help="The number of singular tubes to keep.")
     ] = None,
-    randomized: Annotated[bool, typer.Option("--randomized", help="Use a random sketch.")] = False,
+    error: Annotated[
+        float | None,
+        typer.Option(metavar="E", help="In place of --rank: the relative error, as in 0.05."),
+    ] = None,
+    randomized: options.Randomized = False,
     transform: options.Transform = "fft",
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            help="A .npz, .mat or .h5 file gets the factors, any other name the approximation.",
+        options.output(
+            "A .npz, .mat or .h5 file gets the factors, any other name the approximation."
         ),
     ] = None,
     axes: options.Axes = None,
     key: options.Key = None,
-    oversampling: Annotated[int, typer.Option(help="Further columns of the sketch.")] = 10,
-    power_iterations: Annotated[str, typer.Option(help="A count, or auto.")] = "2",
+    oversampling: Annotated[int, options.count("Further columns of the sketch.", least=0)] = 10,
+    power_iterations: Annotated[
+        str, typer.Option(metavar="N", help="Passes that sharpen the sketch, or auto.")
+    ] = "2",
     plot: options.Plot = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
@@ -41,16 +44,15 @@ def run(
     """Compute the truncated t-SVD of your data."""
     if (rank is None) == (error is None):
         raise ValueError("give either --rank K or --error E")
-    if not randomized and (oversampling, power_iterations) != (10, "2"):
-        raise ValueError("--oversampling and --power-iterations need --randomized")
+    if not randomized:
+        options.refuse(context, "--oversampling --power-iterations", "needs --randomized")
     from tprod import io
-    from tprod.arrays import lazy, require_finite, round_to, to_numpy
+    from tprod.arrays import lazy, require_finite
     from tprod.arrays.devices import to_device
+    from tprod.cli import tensors
     from tprod.io.writing import NAMED_SUFFIXES
 
-    options.check_outputs([source], [output], plot)
-    if output is not None:
-        io.check_writable(output)
+    destinations.check([source], arrays=[output], plot=plot)
     if scheduler is not None and device != "cpu":
         raise ValueError("a cluster works on its CPUs; leave out --device or --scheduler")
     context.with_resource(lazy.scheduling(scheduler, shows_progress=True))
@@ -59,7 +61,10 @@ def run(
     with progress(f"Reading {source}"):
         loaded = io.read(source, key, on_disk_from=options.on_disk_from(scheduler, can_stream))
     print_notes(loaded.notes)
-    order, array = options.tensor_order(loaded, axes), loaded.array
+    order, array = tensors.order_of(str(source), loaded, axes), loaded.array
+    wants_factors = output is not None and output.name.lower().endswith(NAMED_SUFFIXES)
+    if output is not None and not wants_factors:
+        tensors.check_format(output, loaded)
     if isinstance(array, io.StoredArray):
         tensor = array.to_dask(max(order[:2], key=array.shape.__getitem__)).transpose(order)
     else:
@@ -71,7 +76,7 @@ def run(
     decompose: Any = tprod.randomized_svd if randomized else tprod.svd
     iterations = options.number_or_word(power_iterations)
     sketch = {"oversampling": oversampling, "power_iterations": iterations, "seed": seed}
-    with progress("Decomposing"):
+    with progress("Decomposing"), signals.nothing_to_remove():
         start = time.perf_counter()
         fit = decompose(
             tensor,
@@ -82,23 +87,15 @@ def run(
         )
         reached, seconds = fit.relative_error, time.perf_counter() - start
 
-    wants_factors = output is not None and output.name.lower().endswith(NAMED_SUFFIXES)
     names = [loaded.axes[axis] for axis in order]
     with progress("Writing"):
         if output is not None and wants_factors:
             io.write_named(output, {**fit.to_arrays(), "transform": transform, "axes": order})
         elif output is not None:
-            values = fit.to_tensor() if lazy.is_dask(tensor) else to_numpy(fit.to_tensor())
-            values = values.transpose([order.index(i) for i in sorted(order)])
-            if output.suffix.lower() != ".npy":
-                values = round_to(to_numpy(values), array.dtype)
-            io.write(output, io.Loaded(values, loaded.axes, metadata=loaded.metadata))
+            tensors.write_like(output, fit.to_tensor(), loaded, order)
         if plot is not None:
-            from tprod import plots
-
             rebuilt = {f"Rank {fit.rank}, error {reached:.2%}": fit.to_tensor()}
-            figure = plots.reconstruction_figure(tensor, rebuilt, names, printable(source.name))
-            plots.save_figure(figure, plot)
+            draw(plot, tprod.plots.reconstruction_figure(tensor, rebuilt, names, source.name))
 
     method = "randomized t-SVD" if randomized else "t-SVD"
     if as_json:
@@ -108,18 +105,16 @@ def run(
             {**layout, "notes": loaded.notes, "method": method, "transform": transform, **results}
         )
         return
-    rows = [
-        ["Input", f"{source} ({by(loaded.array.shape)}, {loaded.array.dtype})"],
-        [
-            "Tensor",
-            f"{by(fit.shape)}: rows are {names[0]}, columns are {names[1]}, "
-            + (f"tubes are {by(names[2:])}" if names[2:] else "one face"),
-        ],
-        ["Method", f"{method} under {transform}"],
-        ["Tubal rank", str(fit.rank)],
-        ["Relative error", f"{reached:.5g}"],
-        ["Time", f"{seconds:.3f} s"],
-    ]
-    if output is not None:
-        rows.append(["Factors" if wants_factors else "Approximation", str(output)])
-    print_table(rows + ([["Figure", str(plot)]] if plot else []))
+    tubes = f"tubes are {by(names[2:])}" if names[2:] else "one face"
+    print_facts(
+        {
+            "Input": f"{source} ({by(array.shape)}, {array.dtype})",
+            "Tensor": f"{by(fit.shape)}: rows are {names[0]}, columns are {names[1]}, {tubes}",
+            "Method": f"{method} under {transform}",
+            "Tubal rank": fit.rank,
+            "Relative error": f"{reached:.5g}",
+            "Time": f"{seconds:.3f} s",
+            "Factors" if wants_factors else "Approximation": output,
+            "Figure": plot,
+        }
+    )

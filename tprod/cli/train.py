@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import by, print_json, print_notes, print_table, progress
+from tprod.cli import destinations, options
+from tprod.cli.output import (
+    by,
+    draw,
+    print_facts,
+    print_files,
+    print_json,
+    print_notes,
+    print_table,
+    progress,
+)
 
 if TYPE_CHECKING:
     from tprod.datasets import ImageSet
@@ -21,7 +30,7 @@ def train(
     images: Annotated[
         str,
         typer.Argument(
-            metavar="[IMAGES]",
+            metavar="IMAGES",
             help="digits, mnist, fashion-mnist, cifar10, or a folder or archive with a subfolder "
             "for each class.",
         ),
@@ -33,29 +42,42 @@ def train(
         Literal["default", "long", "lecture"],
         typer.Option(help="long is more accurate, and lecture has the published settings."),
     ] = "default",
-    epochs: Annotated[int | None, typer.Option(min=1)] = None,
-    depth: Annotated[int | None, typer.Option(min=1, help="The number of layers.")] = None,
-    block: Literal["leapfrog", "residual", "antisymmetric", "plain"] | None = None,
-    head: Literal["dense", "tubal"] | None = None,
-    transform: Annotated[
-        str | None, typer.Option(help="dct, fft, haar, identity or banded.")
+    epochs: options.Epochs = None,
+    depth: Annotated[int | None, options.count("The number of layers.")] = None,
+    block: Annotated[
+        Literal["leapfrog", "residual", "antisymmetric", "plain"] | None,
+        typer.Option(help="How each layer builds on the one before."),
     ] = None,
-    learning_rate: float | None = None,
-    batch_size: Annotated[int | None, typer.Option(min=1)] = None,
+    head: Annotated[
+        Literal["dense", "tubal"] | None, typer.Option(help="The layer that scores the classes.")
+    ] = None,
+    transform: Annotated[
+        str | None, typer.Option(metavar="NAME", help="dct, fft, haar, identity or banded.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="RATE", help="In place of the preset's.")
+    ] = None,
+    batch_size: Annotated[int | None, options.count("The images of each step.")] = None,
     size: Annotated[
-        int, typer.Option(min=2, max=256, help="Shrink a folder's images to this many pixels.")
+        int,
+        typer.Option(
+            min=2, max=256, metavar="N", help="Shrink a folder's images to this many pixels a side."
+        ),
     ] = 32,
     compare: Annotated[
         bool, typer.Option("--compare", help="Train the matrix network too, by the same recipe.")
     ] = False,
     output: options.ModelOutput = None,
     predictions: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a CSV row for each test image.")
+        Path | None, options.file("Write a CSV row for each test image.")
     ] = None,
-    checkpoint: options.Checkpoint = None,
-    plot: Annotated[Path | None, options.plot_of("the learning curves")] = None,
+    checkpoint: Annotated[
+        Path | None, options.file("Keep the progress here, and go on from it if it exists.")
+    ] = None,
+    plot: Annotated[Path | None, options.file("Draw the learning curves.")] = None,
     seed: options.Seed = 0,
-    device: options.Device = "cpu",
+    # Checked below, once each of torchrun's processes knows its own card.
+    device: Annotated[str, typer.Option(metavar="NAME", help=options.DEVICE_HELP)] = "cpu",
     as_json: options.Json = False,
 ) -> None:
     """Train a tensor neural network to classify images."""
@@ -66,8 +88,12 @@ def train(
 
     name = known_name(images)
     source = data if name else Path(images)
-    second = checkpoint.with_stem(f"{checkpoint.stem}-matrix") if checkpoint and compare else None
-    options.check_files([source], [output, predictions, checkpoint, second], plot)
+    if name:
+        options.refuse(context, "--size", f"is for a folder's images; {name} keeps its own size")
+    second = None
+    if checkpoint and compare:
+        second = checkpoint.parent / f"{checkpoint.stem}-matrix{checkpoint.suffix}"
+    destinations.check([source], models=[output, checkpoint, second], table=predictions, plot=plot)
     chosen: dict[str, Any] = {
         **{"epochs": epochs, "depth": depth, "block": block, "head": head, "seed": seed},
         **{"transform": transform, "learning_rate": learning_rate, "batch_size": batch_size},
@@ -116,8 +142,10 @@ def train(
     if not is_first:
         return
     if plot is not None:
-        tprod.plots.save_figure(tprod.plots.learning_figure(histories), plot)
+        draw(plot, tprod.plots.learning_figure(histories))
     _report(images, found, dataclasses.asdict(recipe), results, as_json)
+    if not as_json:
+        print_files({"Model": output, "Predictions": predictions, "Figure": plot})
 
 
 def _load(images: str, name: str | None, data: Path | None, size: int, seed: int) -> "ImageSet":
@@ -144,19 +172,14 @@ def _report(
         facts = {"images": images, **counts, "classes": found.classes, "recipe": recipe}
         print_json({**facts, "networks": results, "majority_accuracy": commonest})
         return
-    print_table(
-        [
-            [
-                "Images",
-                f"{counts['train']:,} to train and {counts['test']:,} to test, of "
-                f"{len(found.classes)} classes, {by(found.train_images.shape[1:])}",
-            ],
-            ["Classes", abridge(found.classes, 10)],
-            [
-                "Network",
-                "{depth} {block} layers, {activation}, {transform}, {head} head".format(**recipe),
-            ],
-        ]
+    layers = "{depth} {block} layers, {activation}, {transform}, {head} head".format(**recipe)
+    print_facts(
+        {
+            "Images": f"{counts['train']:,} to train and {counts['test']:,} to test, of "
+            f"{len(found.classes)} classes, {by(found.train_images.shape[1:])}",
+            "Classes": abridge(found.classes, 10),
+            "Network": layers,
+        }
     )
     rows = [
         [
@@ -179,7 +202,7 @@ def classify(
         Path, typer.Argument(metavar="MODEL", help="A file that tprod train wrote.")
     ],
     paths: Annotated[
-        list[Path], typer.Argument(metavar="IMAGES...", help="Images, folders or archives.")
+        list[Path], typer.Argument(metavar="IMAGES", help="Images, folders or archives.")
     ],
     device: options.Device = "cpu",
     as_json: options.Json = False,

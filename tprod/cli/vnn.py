@@ -1,33 +1,52 @@
 """`tprod vnn`."""
 
+import importlib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 import tprod
-from tprod.cli import options
-from tprod.cli.output import print_columns, print_json, print_notes, print_table, progress, records
+from tprod.cli import destinations, options
+from tprod.cli.output import (
+    counted,
+    draw,
+    print_columns,
+    print_facts,
+    print_files,
+    print_json,
+    print_notes,
+    print_table,
+    progress,
+    records,
+)
 
 _SHOWN_ROWS, _SHOWN_FEATURES = 20, 5
+_ON_READING = "--target --features --exclude --missing --sheet --transfer --model"
+_ON_FITTING = "--target --features --exclude --task --readout --folds --transfer --output --plot"
 
 
 def run(
+    context: typer.Context,
     table: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[TABLE]",
+            metavar="TABLE",
             help="A CSV or Excel file with a row for each sample. Without one, a bundled table.",
         ),
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="What to predict.")] = None,
     features: Annotated[
         str,
-        typer.Option(help="Only these columns, as in 'lh_*,rh_*'. By default all numbers but ids."),
+        typer.Option(
+            metavar="COLUMNS",
+            help="Only these columns, as in 'lh_*,rh_*'. By default all numbers but ids.",
+        ),
     ] = "",
-    exclude: Annotated[str, typer.Option(help="Columns to leave out.")] = "",
+    exclude: Annotated[str, typer.Option(metavar="COLUMNS", help="Columns to leave out.")] = "",
     missing: Annotated[
-        list[float] | None, typer.Option(help="A number that stands for no value.")
+        list[float] | None,
+        typer.Option(metavar="NUMBER", help="A number that stands for no value. Repeat for more."),
     ] = None,
     sheet: options.Sheet = None,
     task: Annotated[
@@ -38,7 +57,7 @@ def run(
         Literal["nodes", "mean"],
         typer.Option(help="mean can move to other features, and fits less."),
     ] = "nodes",
-    folds: Annotated[int, typer.Option(min=2)] = 5,
+    folds: Annotated[int, options.count("The parts of the cross-validation.", least=2)] = 5,
     transfer: Annotated[
         list[Path] | None,
         typer.Option(
@@ -52,31 +71,32 @@ def run(
     ] = None,
     predictions: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="With --model, write a CSV row for each row."),
+        options.file("With --model, write a CSV row for each row."),
     ] = None,
     plot: Annotated[
-        Path | None, options.plot_of("the scores, features, stability and transfer")
+        Path | None, options.file("Draw the scores, features, stability and transfer.")
     ] = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """Fit a covariance neural network to a table, or predict with one."""
-    options.check_files([table, model_file, *(transfer or [])], [output, predictions], plot)
+    """Fit or apply a covariance neural network to a table."""
+    if table is None:
+        options.refuse(context, _ON_READING, "needs a TABLE")
     if model_file is not None:
-        if table is None or output or plot or transfer:
-            raise ValueError(
-                "--model takes a TABLE to predict, and no --output, --plot or --transfer"
-            )
-        return _predict(model_file, table, missing or [], sheet, predictions, device, as_json)
-    if predictions is not None:
+        options.refuse(context, _ON_FITTING, "is for fitting, and does not go with --model")
+    elif predictions is not None:
         raise ValueError("--predictions goes with --model; save a model with --output first")
+    elif table is not None and target is None:
+        raise ValueError("name the column to predict with --target, or a saved model with --model")
+    sources = [table, model_file, *(transfer or [])]
+    destinations.check(sources, models=[output], table=predictions, plot=plot)
+    importlib.import_module("tprod.nn")  # Without torch, say so before any table is read.
+    if table is not None and model_file is not None:
+        return _predict(model_file, table, missing or [], sheet, predictions, device, as_json)
 
     def load(path: Path, sheet: str | None) -> Any:
-        if target is None:
-            raise ValueError(
-                "name the column to predict with --target, or a saved model with --model"
-            )
+        assert target is not None
         lists = (
             [name.strip() for name in text.split(",") if name.strip()]
             for text in (features, exclude)
@@ -94,13 +114,15 @@ def run(
     estimators, X = tprod.estimators, found.X
     model, y = estimators.vnn_for(found.y, task)
     model.set_params(readout=readout, random_state=seed, device=device)
+    report = None
+    if table is not None and others:  # First, since it refuses tables that do not go together.
+        with progress("Measuring transfer"):
+            sets = _by_id({table: found, **others}, task)
+            report = estimators.transfer_report(model, sets, folds, seed)
     with progress("Cross-validating, fold") as advance:
         scores = estimators.compare_with_baselines(model, X, y, folds, seed, advance, found.groups)
-    with progress("Measuring stability and transfer"):
-        stability, report = estimators.stability_report(model, X, y, seed=seed), None
-        if others:
-            sets = _by_id({table or Path("diabetes"): found, **others}, task)
-            report = estimators.transfer_report(model, sets, folds, seed)
+    with progress("Measuring stability"):
+        stability = estimators.stability_report(model, X, y, seed=seed)
         sizes = abs(model.fit(X, y).contributions(X[:: 1 + len(X) // 1000]))
     sizes = sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
     importances = {X.columns[i]: float(sizes[i]) for i in (-sizes).argsort()}
@@ -108,9 +130,7 @@ def run(
         model.missing_codes_ = missing or []
         model.save(output)
     if plot is not None:
-        tprod.plots.save_figure(
-            tprod.plots.vnn_figure(scores, importances, stability, report), plot
-        )
+        draw(plot, tprod.plots.vnn_figure(scores, importances, stability, report))
     if as_json:
         facts = {"samples": len(X), "features": list(X.columns), "scores": scores, "notes": notes}
         return print_json(
@@ -121,7 +141,8 @@ def run(
                 "importances": importances,
             }
         )
-    return _report(X.shape, scores, importances, stability, report)
+    _report(X.shape, scores, importances, stability, report)
+    return print_files({"Model": output, "Figure": plot})
 
 
 def _by_id(tables: dict[Path, Any], task: str) -> dict[str, Any]:
@@ -148,12 +169,12 @@ def _report(
     moves = ", ".join(
         f"{name} by {changes[half]:.3g}" for name, changes in stability.changes.items()
     )
-    print_table(
-        [
-            ["Table", f"{shape[0]:,} samples of {shape[1]:,} features"],
-            ["Counting most", ", ".join(list(importances)[:_SHOWN_FEATURES])],
-            ["Stability", f"C from half of the samples moves {moves} (RMS)"],
-        ]
+    print_facts(
+        {
+            "Table": f"{shape[0]:,} samples of {counted(shape[1], 'feature')}",
+            "Counting most": ", ".join(list(importances)[:_SHOWN_FEATURES]),
+            "Stability": f"C from half of the samples moves {moves} (RMS)",
+        }
     )
     print()
     rows = [[name, *(f"{value:.4g}" for value in own.values())] for name, own in scores.items()]
@@ -205,3 +226,4 @@ def _predict(
         print_json({"results": records(columns)})
     else:
         print_columns(columns, _SHOWN_ROWS)
+        print_files({"Predictions": predictions})
