@@ -117,7 +117,7 @@ def test_a_folder_becomes_lateral_slices_and_bright_pixels_do_not_wrap(capsys):
         ("vnn t.csv --model m.tprod --folds 3", "--folds is for fitting"),
         ("vnn t.csv --model m.tprod -o n.tprod", "--output is for fitting"),
         ("recover --key x", "needs an INPUT"),
-        ("recover a.npy -o b.npy --sparse s.png", ".png cannot hold 9 × 8 × 5 values of float64"),
+        ("recover a.npy -o b.npy --sparse s.png", "cannot hold 9 × 8 × 5 values of float64"),
     ],
 )
 def test_a_mistake_gets_one_line(capsys, command, message):

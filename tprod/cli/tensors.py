@@ -40,7 +40,7 @@ def check_format(path: Path, like: io.Loaded) -> None:
         try:
             io.write(Path(folder, "trial" if path.is_dir() else path.name), small)
         except ValueError:
-            kind = path.suffix or "a name without a suffix means a folder of images, which"
+            kind = "its format" if path.suffix else "a name without a suffix is a folder, which"
             raise ValueError(
                 f"cannot write {path}: {kind} cannot hold {by(shape)} values of {dtype}; "
                 ".npy holds any array"
