@@ -56,6 +56,18 @@ def test_commands_on_arrays_load_only_what_they_need():
     }
 
 
+def test_commands_without_torch_say_what_to_install():
+    program = (
+        "import sys; sys.modules['torch'] = None; from tprod.cli import main\n"
+        "for command in sys.argv[1:]: assert main(command.split()) == 1"
+    )
+    commands = ["train", "classify m a.png", "graph link", "graph predict m", "vnn"]
+    result = subprocess.run(
+        [sys.executable, "-c", program, *commands], capture_output=True, text=True, check=True
+    )
+    assert ["pip install" in line for line in result.stderr.splitlines()] == [True] * len(commands)
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 @pytest.mark.parametrize(

@@ -110,6 +110,7 @@ def learn(
     if file is None:
         options.refuse(context, _ON_READING, "needs a FILE")
     destinations.check([file], models=[output], table=predictions, plot=plot)
+    options.require_torch()
     task: Any = tprod.graphs.predict_links if is_link else tprod.graphs.classify_edges
     sizes = None if split is None else options.whole_numbers("--split", split)
     name = model or ("tmgcn" if preset == "paper" or transform else "pairwise")
@@ -171,6 +172,7 @@ def predict(
     if file is None:
         options.refuse(context, _ON_READING, "needs a FILE")
     destinations.check([model_file, file], table=predictions)
+    options.require_torch()
     reading = tprod.graphs.GraphModel.reading_options(model_file)
     reading["window"] = window or reading["window"]
     graph = _read(file, [source, target, time, value], date_format, sheet, reading)

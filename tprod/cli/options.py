@@ -95,6 +95,11 @@ def refuse(context: typer.Context, options: str, reason: str) -> None:
             raise ValueError(f"{name} {reason}")
 
 
+def require_torch() -> None:
+    """Without torch, say what to install, before any input is read."""
+    importlib.import_module("tprod.nn")
+
+
 def on_disk_from(scheduler: str | None, can_stream: bool) -> float:
     """From how many bytes an input stays on disk."""
     if scheduler is not None:

@@ -1,6 +1,5 @@
 """`tprod vnn`."""
 
-import importlib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -91,7 +90,7 @@ def run(
         raise ValueError("name the column to predict with --target, or a saved model with --model")
     sources = [table, model_file, *(transfer or [])]
     destinations.check(sources, models=[output], table=predictions, plot=plot)
-    importlib.import_module("tprod.nn")  # Without torch, say so before any table is read.
+    options.require_torch()
     if table is not None and model_file is not None:
         return _predict(model_file, table, missing or [], sheet, predictions, device, as_json)
 
