@@ -68,4 +68,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _fail(message: str, status: int) -> int:
     print("tprod: error:", printable(" ".join(message.split())), file=sys.stderr)
+    try:
+        print(end="", flush=True)
+    except OSError:  # On a full disk, Python would try again at exit and complain at length.
+        sys.stdout = None
     return status
