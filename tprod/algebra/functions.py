@@ -34,7 +34,7 @@ def funm(A: Any, function: Callable[[Array], Array], transform: TransformLike | 
 def eigenpairs(given: Operand) -> tuple[Array, Array]:
     """The rising eigenvalues and the eigenvectors of the faces, which must be Hermitian."""
     require_square("eigh", given.shape)
-    values, vectors, asymmetry = given.map(factorisations.eigh, bound_by="scipy")
+    values, vectors, asymmetry = given.map(factorisations.eigh)
     factorisations.require_hermitian(values, asymmetry)
     return values, vectors
 

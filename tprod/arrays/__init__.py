@@ -24,6 +24,7 @@ from tprod.arrays.libraries import (
     is_torch,
     is_transformed,
     namespace,
+    serves_torch,
     to_numpy,
     tracks_gradients,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "require_finite",
     "round_to",
     "same_library",
+    "serves_torch",
     "squared_norms",
     "to_numpy",
     "tracks_gradients",

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays.dtypes import cast, numpy_dtype
-from tprod.arrays.libraries import Array, is_torch, namespace, to_numpy
+from tprod.arrays.libraries import (
+    Array,
+    detach,
+    host_view,
+    is_torch,
+    namespace,
+    serves_torch,
+    to_numpy,
+)
 
 
 def as_array(name: str, value: Any) -> Array:
@@ -49,6 +57,8 @@ def as_tensor(name: str, value: Any) -> Array:
         )
     if 0 in tensor.shape:
         raise ValueError(f"{name} has shape {tuple(tensor.shape)}; no axis may be empty")
+    if type(tensor) is np.ndarray and serves_torch.get():
+        serves_torch.set(False)
     return tensor
 
 
@@ -65,6 +75,7 @@ def same_library(first: Array, second: Array) -> None:
 
 
 def require_finite(name: str, array: Array) -> None:
+    array = array if (view := host_view(detach(array))) is None else view
     xp = namespace(array)
     finite = xp.isfinite(array)
     if not xp.all(finite):

@@ -1,12 +1,16 @@
 """Which library an array belongs to, and the ways between NumPy and torch."""
 
 import sys
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
+
+serves_torch = ContextVar("serves_torch", default=False)
+"""Whether the caller's latest tensor was torch's, which decides whose threads NumPy's work gets."""
 
 
 def is_torch(value: object) -> bool:
@@ -71,6 +75,7 @@ def host_view(array: Array) -> Array | None:
         return array
     if (array.requires_grad and sys.modules["torch"].is_grad_enabled()) or not is_plain_cpu(array):
         return None
+    serves_torch.set(True)
     return array.numpy(force=True)
 
 

@@ -5,7 +5,15 @@ import functools
 import numpy as np
 
 from tprod.arrays.dtypes import conj, numpy_dtype
-from tprod.arrays.libraries import Array, detach, export, host_view, is_plain_cpu, namespace
+from tprod.arrays.libraries import (
+    Array,
+    detach,
+    export,
+    host_view,
+    is_plain_cpu,
+    namespace,
+    serves_torch,
+)
 
 # Long sums go in two stages, which keeps the rounding error low.
 _STAGE = 2**13
@@ -48,8 +56,9 @@ def _unscaled(array: Array, axis: tuple[int, ...] | None) -> Array | None:
     lowest = _limits(array.dtype)[2] ** 2
     if axis is None:
         flat = array.ravel("K")
-        is_rough = flat.size > _STAGE and flat.real.itemsize < 8
-        energy = squared_norms(flat[None, None])[0] if is_rough else np.vdot(flat, flat).real
+        # One long product is rough in single precision, and wakes BLAS's threads.
+        is_staged = flat.size > _STAGE and (flat.real.itemsize < 8 or serves_torch.get())
+        energy = squared_norms(flat[None, None])[0] if is_staged else np.vdot(flat, flat).real
         return np.sqrt(energy) if lowest < energy < np.inf else None
     if len(axis) == 1:
         array = array.T if array.ndim == 2 and axis == (0,) else np.moveaxis(array, axis[0], -1)

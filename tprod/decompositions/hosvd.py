@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from tprod.algebra.mtensor import MTensor
-from tprod.algebra.operands import operand
 from tprod.algebra.products import mode3_product
 from tprod.arrays import (
     Array,
@@ -20,6 +19,7 @@ from tprod.arrays import (
     precision,
     require_count,
     to_numpy,
+    tracks_gradients,
     working_dtype,
 )
 from tprod.faces.schedule import map_faces
@@ -77,8 +77,8 @@ def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
     Reference: De Lathauwer, De Moor and Vandewalle, "A multilinear singular value decomposition",
     2000.
     """
-    given = operand(as_tensor("A", A), "identity")
-    A = cast(given.value, given.domain.dtype)
+    A = as_tensor("A", A)
+    A = cast(A, working_dtype(A))
     if not hasattr(ranks, "__len__") or len(ranks) != A.ndim:
         raise ValueError(f"ranks is {ranks!r}; give one rank for each of A's {A.ndim} axes")
     for axis, (rank, length) in enumerate(zip(ranks, A.shape, strict=True)):
@@ -87,17 +87,17 @@ def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
             raise ValueError(f"ranks[{axis}] is {rank}, but that unfolding has rank at most {most}")
 
     factors = []
-    with NamingNonFinite({"A": given.tensor}):
+    with NamingNonFinite({"A": lambda: A}):
         for axis, rank in enumerate(ranks):
             unfolding = namespace(A).moveaxis(A, axis, 0).reshape(1, A.shape[axis], -1)
-            kernel = thin_svd if given.is_tracked else partial(truncated_svd, rank=int(rank))
+            kernel = thin_svd if tracks_gradients(A) else partial(truncated_svd, rank=int(rank))
             factors.append(map_faces(kernel, unfolding)[0][0, :, :rank])
     core = _multiply_modes(A, [conj(factor).T for factor in factors])
     kept, whole = (float(frobenius_norm(detach(x))) for x in (core, A))
     error = math.sqrt(max(0, 1 - (kept / whole) ** 2)) if whole else 0.0
     if whole and error < precision(A).eps ** 0.125:  # Cancellation has taken too many digits.
         error = float(frobenius_norm(detach(A - _multiply_modes(core, factors)))) / whole
-    return HOSVD(given.export(core), tuple(map(given.export, factors)), error)
+    return HOSVD(core, tuple(factors), error)
 
 
 def _multiply_modes(tensor: Array, matrices: Sequence[Array]) -> Array:

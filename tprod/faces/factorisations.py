@@ -4,7 +4,7 @@ import numpy as np
 
 from tprod.arrays import Array, conj, detach, frobenius_norm, namespace, precision, widened
 from tprod.faces import derivatives, lapack
-from tprod.faces.primitives import SMALL_SIDE, Parts, adjoint, hermitian_eigenpairs, narrowed
+from tprod.faces.primitives import SMALL_SIDE, Parts, hermitian_eigenpairs, narrowed
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import Differentiable
 from tprod.faces.signs import conventional_phases, phases
@@ -21,11 +21,14 @@ def _qr(stack: Array) -> Parts:
 
 def _hermitian_part(stack: Array) -> tuple[Array, Array]:
     """That, and the norm of the rest."""
-    half = stack / 2
-    mirrored = adjoint(half)
-    asymmetry = frobenius_norm(detach(half - mirrored), axis=(1, 2))
+    is_numpy = isinstance(stack, np.ndarray)
+    change = np.conjugate(stack.mT, order="C") if is_numpy else stack.mH.clone()
+    change -= stack
+    change *= 0.5
+    asymmetry = frobenius_norm(detach(change), axis=(1, 2))
     require_finite_faces(asymmetry)
-    return half + mirrored, asymmetry
+    change += stack
+    return change, asymmetry
 
 
 def require_hermitian(values: Array, asymmetry: Array) -> None:
@@ -41,10 +44,7 @@ def require_hermitian(values: Array, asymmetry: Array) -> None:
 def _eigh(stack: Array) -> Parts:
     """Rising eigenvalues and eigenvectors of the Hermitian part, and the norm of the other part."""
     xp, (hermitian, asymmetry) = namespace(stack), _hermitian_part(stack)
-    if xp is np and stack.shape[1] > SMALL_SIDE:
-        values, vectors = lapack.eigenpairs(hermitian.copy())
-    else:
-        values, vectors = narrowed(hermitian_eigenpairs(widened(hermitian)), stack)
+    values, vectors = narrowed(hermitian_eigenpairs(widened(hermitian)), stack)
     if xp.isnan(values).any():
         values, vectors = xp.linalg.eigh(hermitian)
     return values, vectors * conventional_phases(vectors), asymmetry

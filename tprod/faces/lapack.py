@@ -61,21 +61,20 @@ def triangular_inverse(lower: Array) -> Array:
     return inverse
 
 
-def eigenpairs(lower: Array) -> tuple[Array, Array]:
-    """Rising eigenvalues and their eigenvectors, NaN where they fail. Overwrites `lower`."""
+def all_eigenvectors(lower: Array) -> Array:
+    """Eigenvectors by falling eigenvalue, NaN where they fail. Overwrites `lower`."""
     count, size, _ = lower.shape
     real = np.finfo(lower.dtype).dtype
     room = 2 * size * size + (6 + _BLOCK) * size + 1
     real_work = (np.empty(room, real), room) if lower.dtype.kind == "c" else ()
     integers, status = np.empty(5 * size + 3, INTEGER), statuses(count)
-    values = np.empty((count, size), real)
     call_each(
         "syevd", lower.dtype, count,
-        "V", "U", size, lower, size, values,
+        "V", "U", size, lower, size, np.empty(size, real),
         np.empty(room, lower.dtype), room, *real_work, integers, integers.size, status,
     )  # fmt: skip
-    lower[status[:, 0] != 0] = values[status[:, 0] != 0] = np.nan
-    return values, np.conj(lower, out=lower).mT
+    lower[status[:, 0] != 0] = np.nan
+    return np.conj(lower[:, ::-1]).mT
 
 
 def tridiagonalise(lower: Array) -> tuple[Array, ...]:

@@ -119,7 +119,7 @@ def eigenvectors(reduced: Parts, number: int) -> Array:
 def leading_eigenvectors(lower: Array, number: int) -> Array:
     """Both steps at once."""
     if isinstance(lower, np.ndarray) and SMALL_SIDE < lower.shape[-1] < 3 * number:
-        return lapack.eigenpairs(lower)[1][..., ::-1][..., :number].copy(order="K")
+        return lapack.all_eigenvectors(lower)[..., :number]
     return eigenvectors(reduce_hermitian(lower), number)
 
 

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from tprod.arrays import is_transformed
-from tprod.faces.threads import BesideTorch
 
 Step = Callable[..., tuple[Tensor, ...]]
 
@@ -29,17 +28,15 @@ class Multilinear(torch.autograd.Function):
         ctx.adjoints = adjoints
         if len(operands) > 1:
             ctx.save_for_backward(*operands)
-        with BesideTorch():
-            return compute(*operands)
+        return compute(*operands)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         operands, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
-        with BesideTorch():
-            found = [
-                adjoint(gradient, *operands[:i], *operands[i + 1 :]) if needed[i] else None
-                for i, adjoint in enumerate(ctx.adjoints)
-            ]
+        found = [
+            adjoint(gradient, *operands[:i], *operands[i + 1 :]) if needed[i] else None
+            for i, adjoint in enumerate(ctx.adjoints)
+        ]
         return None, None, *found
 
 
@@ -53,8 +50,7 @@ def record(compute: Step, pull_back: Step, count: int, *inputs: Tensor) -> tuple
 
 
 def _compute(rule: tuple[Step, Step, int], *inputs: Tensor) -> tuple[Tensor, ...]:
-    with BesideTorch():
-        return tuple(rule[0](*inputs))
+    return tuple(rule[0](*inputs))
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
@@ -71,8 +67,7 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        with BesideTorch():
-            return None, *ctx.pull_back(*ctx.saved_tensors, *gradients[: ctx.count])
+        return None, *ctx.pull_back(*ctx.saved_tensors, *gradients[: ctx.count])
 
 
 class _Transformable(_Recorded):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, export, host_view
-from tprod.faces.threads import BesideTorch, Library, for_each, split, thread_count
+from tprod.faces.threads import Library, for_each, split, thread_count
 
 # With wider faces, each thread's copy of the weights' gradient costs more than is gained.
 _MOST_ROWS = 256
@@ -27,7 +27,7 @@ def in_torchs_place(
     task: Callable[[Any], Any], jobs: Sequence[Any], bound_by: Library | None = None
 ) -> list[Any]:
     """NumPy's work on torch's threads. As in torch, an overflow just shows in the result."""
-    with np.errstate(all="ignore"), BesideTorch():
+    with np.errstate(all="ignore"):
         return for_each(task, jobs, bound_by=bound_by)
 
 

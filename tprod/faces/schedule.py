@@ -15,6 +15,7 @@ from tprod.arrays import (
     is_complex,
     is_plain_cpu,
     namespace,
+    serves_torch,
     tracks_gradients,
 )
 from tprod.arrays.devices import free_bytes
@@ -27,6 +28,8 @@ Kernel = Callable[..., Parts]
 _LITTLE_WORK = 2**16
 # This much takes about as long as the Python in one call of a kernel.
 _WORTH_A_CALL = 2**19
+# BLAS's threads and torch's each wait about 8 ms for the others to give up a core.
+_WORTH_A_CLASH = 2**28
 # A chunk stays in the outer cache, and is long enough to hide the cost of the calls.
 _CHUNK_BYTES = 2**22
 # Asking a GPU how much of its memory is free takes longer than a small job does.
@@ -128,10 +131,15 @@ def _on_host(
     chunks = _chunks(count, real, length, threads)
     # The longest tasks go first, so that the threads finish together.
     order = sorted(chunks, key=lambda c: (real is not None and real[c.start], c.start - c.stop))
-    results = for_each(run, order, None if most is None else max(1, most // length), bound_by)
+    at_once = None if most is None else max(1, most // length)
+    results = for_each(run, order, at_once, _threaded(bound_by, count * work))
     by_start = {chunk.start: result for chunk, result in zip(order, results, strict=True)}
     pieces = zip(*(by_start[chunk.start] for chunk in chunks), strict=True)
     return tuple(np.concatenate(piece) for piece in pieces)
+
+
+def _threaded(library: Library, work: int) -> Library | None:
+    return None if serves_torch.get() and work < _WORTH_A_CLASH else library
 
 
 def _work_per_face(stack: Any) -> int:
@@ -198,6 +206,6 @@ def map_groups(task: Callable[[Array], Parts], groups: list[Array], stack: Array
     length = min(_CHUNK_BYTES // stack[0].nbytes, -(-len(stack) // (2 * thread_count())))
     chunks = [group[part] for group in groups for part in split(len(group), length)]
     with np.errstate(all="ignore"):
-        if len(stack) * _work_per_face(stack) < 8 * _WORTH_A_CALL:
+        if (work := len(stack) * _work_per_face(stack)) < 8 * _WORTH_A_CALL:
             return on_one_thread(lambda: [task(group) for group in groups])
-        return for_each(task, chunks, bound_by="scipy")
+        return for_each(task, chunks, bound_by=_threaded("scipy", work))

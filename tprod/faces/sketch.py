@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from tprod.arrays import Array, Constant, detach, namespace, precision, tracks_gradients
-from tprod.faces.orthonormal import orthonormalise
+from tprod.faces.orthonormal import cholesky_qr, orthonormalise
 from tprod.faces.primitives import Parts, adjoint, adjoint_times
 from tprod.faces.scaling import rescale
+from tprod.faces.schedule import map_faces
 from tprod.faces.svd import finish, leading_triplets, singular_values
 
 
@@ -65,7 +66,11 @@ def find_range(
 
 
 def _basis(tall: Array, roughly: bool) -> Array:
-    if tracks_gradients(tall):
-        # The derivative of QR is infinite where the columns are dependent.
-        return leading_triplets(tall, tall.shape[2])[0]
-    return orthonormalise(tall, roughly)
+    if not tracks_gradients(tall):
+        return orthonormalise(tall, roughly)
+    if roughly:  # Only the span counts, so the matrix that conditions it can be a constant.
+        _, inverse, skew = map_faces(cholesky_qr, detach(tall))
+        if (skew < 0.01 / float(precision(tall).eps)).all():
+            return tall @ inverse
+    # The derivative of QR is infinite where the columns are dependent.
+    return leading_triplets(tall, tall.shape[2])[0]

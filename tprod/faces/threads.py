@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeVar
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
 from threadpoolctl import ThreadpoolController
 
+from tprod.arrays import serves_torch
 from tprod.faces import openmp
 
 Item = TypeVar("Item")
@@ -52,30 +53,20 @@ class _Cores:
     that come meanwhile, nested ones included, work in their own thread.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_forked: bool = False) -> None:
+        self.is_forked = is_forked  # OpenMP hangs in the child of a process that has used it.
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="tprod")
         self.limit: _OneThread | None = None
 
 
 _cores = _Cores()
-_is_beside_torch = contextvars.ContextVar("is_beside_torch", default=False)
-
-
-class BesideTorch:
-    """Tasks that alternate with torch's operations run on its threads: see `openmp`."""
-
-    def __enter__(self) -> None:
-        self._before = _is_beside_torch.set(True)
-
-    def __exit__(self, *error: object) -> None:
-        _is_beside_torch.reset(self._before)
 
 
 def _start_afresh() -> None:
     """A forked child has no workers, and must not inherit a limit that nobody will lift."""
     global _cores
-    inherited, _cores = _cores, _Cores()
+    inherited, _cores = _cores, _Cores(is_forked=True)
     if inherited.limit is not None:
         inherited.limit.__exit__()
 
@@ -116,7 +107,8 @@ def for_each(
     """`task(item)` for every item. Where tasks run one at a time, BLAS gets the threads.
 
     The wheels of NumPy and SciPy each bring a BLAS, and the idle threads of one can slow the other
-    tenfold. So only the one that the tasks are `bound_by` is left its threads.
+    tenfold. So only the one that the tasks are `bound_by` is left its threads. Tasks for a
+    caller of torch run on torch's threads: see `openmp`.
     """
     cores = _cores
     if not cores.lock.acquire(blocking=False):
@@ -131,7 +123,7 @@ def for_each(
                     _set_threads(library, threads)
             if workers == 1:
                 return [task(item) for item in items]
-            borrows = _is_beside_torch.get() and openmp.is_available()
+            borrows = serves_torch.get() and not cores.is_forked and openmp.is_available()
             return _share_out(task, items, workers, None if borrows else cores.pool)
     finally:
         cores.limit = None

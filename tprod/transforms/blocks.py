@@ -7,9 +7,12 @@ import numpy as np
 
 from tprod.arrays import Array, cast
 from tprod.faces.threads import for_each, split, without_blas_threads
-from tprod.transforms.codecs import BLOCK_BYTES, Codec, Staged
+from tprod.transforms.codecs import BLOCK_BYTES, Codec, Slices, Staged
 
 Block = tuple[slice, slice, slice]
+
+# Less than this is transformed in about the time that a second thread takes to wake.
+_FEWEST_SHARED_BYTES = 2**21
 
 
 def to_faces(codec: Codec, tensor: Array) -> Array:
@@ -28,7 +31,7 @@ def to_faces(codec: Codec, tensor: Array) -> Array:
         tubes = cast(tensor[block[:2]], codec.dtype).reshape(-1, entries)
         codec.encode(tubes, out=faces[:, block[2]])
 
-    for_each(encode, tube_blocks(rows, columns, codec.tubes_per_block))
+    _for_blocks(encode, codec, faces, rows, columns)
     return faces.reshape(-1, rows, columns)
 
 
@@ -46,12 +49,22 @@ def to_tensor(codec: Codec, faces: Array, tubes: tuple[int, ...], out: Array = N
     def decode(block: Block) -> None:
         codec.decode(faces[:, block[0], block[1]].reshape(count, -1), out=result[block[2]])
 
-    for_each(decode, tube_blocks(rows, columns, codec.tubes_per_block))
+    _for_blocks(decode, codec, faces, rows, columns)
     return result.reshape(rows, columns, *tubes)
 
 
+def _for_blocks(
+    step: Callable[[Block], None], codec: Codec, faces: Array, rows: int, columns: int
+) -> None:
+    parts = tube_blocks(rows, columns, codec.tubes_per_block)
+    if faces.nbytes < _FEWEST_SHARED_BYTES:
+        for_each(step, parts, most_at_once=1, bound_by=None)
+    else:
+        for_each(step, parts)
+
+
 def _at_once(codec: Codec, step: Callable[..., Array], block: Array, *out: Array) -> Array:
-    if not isinstance(block, np.ndarray) or isinstance(codec, Staged):
+    if not isinstance(block, np.ndarray) or isinstance(codec, Staged | Slices):
         return step(block, *out)
     return without_blas_threads(block.size * codec.count, step, block, *out)
 

@@ -102,6 +102,20 @@ class Staged(Codec):
         return block if out is None else _deliver(block, out)
 
 
+class Slices(Codec):
+    """M = I, which only transposes."""
+
+    def __init__(self, count: int, dtype: np.dtype) -> None:
+        self.count, self.dtype, self.face_dtype = count, dtype, dtype
+        self.tubes_per_block = max(16, BLOCK_BYTES // (2 * count * dtype.itemsize))
+
+    def encode(self, tubes: Array, out: Array = None) -> Array:
+        return _deliver(tubes.T, out)
+
+    def decode(self, coefficients: Array, out: Array = None) -> Array:
+        return _deliver(coefficients.T, out)
+
+
 def _tubes_per_product(matrix: Array, dtype: np.dtype) -> int:
     """Up to a million multiplications, OpenBLAS has kernels that skip the packing of operands."""
     in_cache = max(128, BLOCK_BYTES // (max(matrix.shape) * dtype.itemsize))

@@ -11,7 +11,15 @@ from tprod.arrays import Array, Constant, cast, convert_like, host_view, is_reco
 from tprod.faces.threads import on_one_thread
 from tprod.transforms import blocks
 from tprod.transforms.base import Identity, Transform, require_invertible
-from tprod.transforms.codecs import Codec, Dense, DensePairs, Staged, densify, three_real_products
+from tprod.transforms.codecs import (
+    Codec,
+    Dense,
+    DensePairs,
+    Slices,
+    Staged,
+    densify,
+    three_real_products,
+)
 from tprod.transforms.cosine import Cosine
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
@@ -68,6 +76,8 @@ class Domain:
         staged = self._staged = Staged(transforms, lengths, self.pairing, half_axis, dtypes)
         is_short = all(one.dense_is_faster(math.prod(lengths), self.dtype) for one in transforms)
         self.codec: Codec = on_one_thread(lambda: densify(staged)) if is_short else staged
+        if all(type(one) is Identity for one in transforms):
+            self.codec = Slices(self.count, self.dtype)
 
     @property
     def transform(self) -> Transform | tuple[Transform, ...]:
@@ -92,7 +102,7 @@ class Domain:
     @functools.cached_property
     def dense(self) -> Dense:
         """Two matrices, real if the tensors are, between which the faces multiply one by one."""
-        codec = densify(self._staged) if self.codec is self._staged else self.codec
+        codec = self.codec if isinstance(self.codec, Dense | DensePairs) else densify(self._staged)
         if isinstance(codec, DensePairs):
             return three_real_products(codec, self.pairing.multiplicity == 2)
         assert isinstance(codec, Dense)
@@ -100,7 +110,7 @@ class Domain:
 
     def codec_for(self, array: Array) -> Codec:
         """A GPU multiplies far faster than it moves data, so a real M stays dense for longer."""
-        is_plain = self.is_trainable or all(one == Identity() for one in self.transforms)
+        is_plain = self.is_trainable or isinstance(self.codec, Slices)
         if isinstance(array, np.ndarray) or array.is_cpu or is_plain or self.real_faces is not None:
             return self.codec
         return self.dense if self.dtype.kind == "f" and self.count <= _LONGEST_DENSE else self.codec

@@ -43,13 +43,19 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
         return _from_covariance(_streamed_covariance(np.moveaxis(tensor, axis, -1)))
     tubes = np.moveaxis(to_numpy(tensor), axis, -1)
     length, dtype = tubes.shape[-1], np.promote_types(working_dtype(tubes), np.float64)
+    has_few_tubes = 2 * (tubes.size // length) < length
+    if not has_few_tubes:
+        with np.errstate(all="ignore"):
+            covariance = _covariance(tubes, 1, dtype)
+        if 1e-100 < np.trace(covariance[0]).real < 1e100:
+            return _from_covariance(covariance)
     parts = (tubes.real, tubes.imag) if dtype.kind == "c" else (tubes,)
     peak = np.abs([float(f(part)) for part in parts for f in (np.min, np.max)]).max()
     if not np.isfinite(peak):
         require_finite("tensor", tensor)
     scale = max(peak, np.finfo(np.float64).tiny)
 
-    if 2 * (tubes.size // length) < length:
+    if has_few_tubes:
         unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
         basis = direct_svd(unfolding)[0]
         return from_basis((basis * conventional_phases(basis))[0])
@@ -93,7 +99,8 @@ def _covariance(tubes: Array, scale: float, dtype: np.dtype) -> Array:
     def add_up(share: slice) -> Array:
         total = np.zeros((1, length, length), dtype)
         for block in blocks[share]:
-            total += lower_gram(np.divide(tubes[block], scale, dtype=dtype).reshape(1, -1, length))
+            some = tubes[block].astype(dtype, copy=False)
+            total += lower_gram((some if scale == 1 else some / scale).reshape(1, -1, length))
         return total
 
     return np.conj(sum(for_each(add_up, split(len(blocks), -(-len(blocks) // 4)))))

@@ -5,7 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tprod.arrays import Array, cast, convert_like, host_view, is_recorded_on_host, is_torch
+from tprod.arrays import (
+    Array,
+    cast,
+    convert_like,
+    host_view,
+    is_recorded_on_host,
+    is_torch,
+    serves_torch,
+)
 from tprod.faces.threads import for_each, split, thread_count, without_blas_threads
 from tprod.transforms import blocks
 from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged
@@ -14,7 +22,8 @@ from tprod.transforms.fourier import Fourier
 
 # Fewer multiplications than this are done before a thread would have woken.
 _LITTLE_WORK = 2**22
-# A slab of rows must be this tall to pay for reading all of the right operand.
+# A slab of rows must be this tall to pay for reading all of the right operand, or half of that
+# where it stays in cache.
 _SLAB_ROWS = 48
 
 
@@ -71,10 +80,8 @@ def _by_slabs(
     def slab(part: slice, out: Array = None) -> Array:
         return blocks.to_tensor(codec, _multiply_on_host(left(part), right), tubes, out)
 
-    if (
-        rows * len(right) * inner * (columns + 32) < _LITTLE_WORK
-        or rows < _SLAB_ROWS * thread_count()
-    ):
+    least = _SLAB_ROWS // 2 if right.nbytes < 4 * BLOCK_BYTES else _SLAB_ROWS
+    if rows * len(right) * inner * (columns + 32) < _LITTLE_WORK or rows < least * thread_count():
         return slab(slice(None))
     row_bytes = max(inner, columns) * math.prod(tubes) * codec.dtype.itemsize
     height = max(2 * _SLAB_ROWS, BLOCK_BYTES // row_bytes, min(inner, columns))
@@ -106,8 +113,13 @@ def _multiply_on_host(left: Array, right: Array) -> Array:
         return without_blas_threads(left[0].size * right.shape[2], np.matmul, left, right)
     count, threads = len(left), thread_count()
     product = np.empty((count, left.shape[1], right.shape[2]), np.result_type(left, right))
-    chunks = split(count, count, threads) if count >= 4 * threads else [slice(None)]
-    for_each(lambda part: np.matmul(left[part], right[part], out=product[part]), chunks)
+    if count >= 4 * threads:
+        parts = [(faces, slice(None)) for faces in split(count, count, threads)]
+    else:
+        # BLAS shares out a few faces best, but its threads would clash with torch's.
+        rows, shares = left.shape[1], threads if serves_torch.get() else 1
+        parts = [(slice(None), part) for part in split(rows, rows, shares)]
+    for_each(lambda part: np.matmul(left[part], right[part[0]], out=product[part]), parts)
     return product
 
 
