@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 import tprod
 from tests import oracles
@@ -153,3 +154,57 @@ def test_a_large_mean_does_not_blur_the_other_values_in_float32(shape, offset):
     A = (offset + random(shape)).astype(np.float32)
     expected = np.linalg.svdvals(get(A))[:4]
     np.testing.assert_allclose(tprod.svd(A, 4).singular_values, expected, rtol=5e-5)
+
+
+@every_dtype
+@pytest.mark.parametrize("side", [3, 40])
+@pytest.mark.parametrize("kind", ["general", "decaying", "rotating", "far from normal"])
+def test_expm_at_any_scale(dtype, side, kind):
+    noise = random((side, side), dtype) / side**0.5
+    matrix = {
+        "general": noise / 200,
+        "decaying": -noise @ noise.conj().T,
+        "rotating": noise - noise.conj().T,
+        "far from normal": np.eye(side, k=side - 1) * 1e3 - np.diag(np.linspace(0, 1, side)),
+    }[kind].astype(dtype)
+    scales = np.array([0, 1e-9, 0.3, 5, 20, 300], dtype)
+    found = tprod.expm(matrix[..., None] * scales, "identity")
+    assert found.dtype == dtype
+    for face, scale in enumerate(scales):
+        expected = scipy.linalg.expm(get(matrix * scale))
+        assert_close(found[..., face], expected, 20 * np.finfo(dtype).eps * (1 + abs(scale)))
+
+
+@every_hard_input
+@every_shape
+def test_pinv_by_either_route(put, name, shape):
+    A = HARD[name](shape, np.float64)
+    scale, M = np.abs(A).max() or 1, oracles.dft(shape[2])
+    stack = oracles.faces(A / scale, M)
+    U, values, Vh = np.linalg.svd(stack, full_matrices=False)
+    kept = values > 3e-6 * values.max()
+    expected = oracles.adjoint(U * (kept / (values + ~kept))[:, None] @ Vh)
+    assert_close(oracles.faces(get(tprod.pinv(put(A), rtol=3e-6)) * scale, M), expected, 1e-8)
+
+
+@every_dtype
+@pytest.mark.parametrize("shape", [(70, 70, 6), (150, 150)])
+def test_large_square_faces(put, dtype, shape):
+    A, B = random(shape, dtype), random((shape[0], 2, *shape[2:]), dtype, 1)
+    unit, tolerance = tprod.eye(shape[0], shape[2:], dtype=dtype), 300 * np.finfo(dtype).eps
+    general = A / (9 * A[0].size) ** 0.5 + unit
+    definite = tprod.matmul(general, tprod.transpose(general))
+    L, root = get(tprod.cholesky(put(definite))), get(tprod.sqrtm(put(definite)))
+    for found, expected in [
+        (tprod.matmul(general, get(tprod.inv(put(general)))), unit),
+        (tprod.matmul(general, get(tprod.solve(put(general), put(B)))), B),
+        (tprod.matmul(L, tprod.transpose(L)), definite),
+        (tprod.matmul(root, root), definite),
+    ]:
+        assert_close(found, expected, tolerance)
+    with pytest.raises(ValueError, match="not positive definite"):
+        tprod.cholesky(put(-definite))
+    general[:, 3] = 0
+    for attempt in (tprod.inv, lambda X: tprod.solve(X, put(B))):
+        with pytest.raises(np.linalg.LinAlgError, match="singular"):
+            attempt(put(general))

@@ -161,6 +161,7 @@ def test_commands(page, workplace, request, capsys):
         if "cuda" in arguments and not torch.cuda.is_available():
             arguments[arguments.index("cuda")] = "cpu"
         shorter = SHORTER.get(arguments[0]) or SHORTER.get(" ".join(arguments[:2]), [])
+        shorter = [] if "--model" in arguments else shorter
         assert main([*arguments, *shorter]) == 0, (arguments, capsys.readouterr().err)
         for option, value in itertools.pairwise(arguments):
             if option in ("-o", "--plot", "--predictions", "--sparse"):

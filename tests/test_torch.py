@@ -36,6 +36,11 @@ FUNCTIONS = {
         *(fit := tprod.randomized_svd(A, 1, M, oversampling=1, power_iterations=1)),
         fit.to_tensor(),
     ),
+    "wide-qr": lambda A, M: tuple(tprod.qr(A[:2], M)),
+    "wide-pinv": lambda A, M: tprod.pinv(A[:2], M),
+    "square-svd": lambda A, M: tuple(tprod.svd(A[:3], transform=M)),
+    "cholesky": lambda A, M: tprod.cholesky(tprod.matmul(tprod.transpose(A, M), A, M), M),
+    "expm": lambda A, M: tprod.expm(A[:3] / 2, M),
     "mtensor": lambda A, M: ((X := tprod.MTensor(A, M)) @ X.H @ X * 2).to_tensor(),
 }
 
@@ -186,3 +191,90 @@ def test_a_first_look_without_gradients_does_not_detach_the_factors():
         with torch.no_grad():
             tuple(fit)
         assert all(factor.requires_grad for factor in fit)
+
+
+@pytest.mark.parametrize("function", ["inv", "solve", "pinv", "qr", "eigh", "cholesky", "expm"])
+def test_second_derivatives(function):
+    A = leaf(random((5, 3, 3)))
+    assert gradgradcheck(lambda A: FUNCTIONS[function](A, "fft"), A, fast_mode=True)
+
+
+def gram(A, M):
+    return tprod.matmul(tprod.transpose(A, M), A, M) / A[:, 0].numel()
+
+
+LARGE = {
+    "matmul": gram,
+    "facewise": lambda A, M: tprod.facewise_product(A[:70], A[10:]),
+    "norm": lambda A, M: tprod.norm(A),
+    "inv": lambda A, M: tprod.inv(gram(A, M), M),
+    "solve": lambda A, M: tprod.solve(A[:70], A[10:, :2], M),
+    "cholesky": lambda A, M: tprod.cholesky(gram(A, M), M),
+    "sqrtm": lambda A, M: tprod.sqrtm(gram(A, M), M),
+    "expm": lambda A, M: tprod.expm(gram(A, M), M),
+    "qr": lambda A, M: tprod.qr(A, M).Q,
+    "lstsq": lambda A, M: tprod.lstsq(A, A[:, :2] ** 2, M),
+    "svd": lambda A, M: tprod.svd(A, 9, M).U,
+    "randomized": lambda A, M: tprod.randomized_svd(A, 9, M).to_tensor(),
+    "multirank": lambda A, M: tprod.multirank_svd(A, M, triplets=30).to_tensor(),
+}
+
+
+@pytest.mark.parametrize("function", LARGE)
+@pytest.mark.parametrize(
+    ("tubes", "name", "dtype"),
+    [
+        ((24,), "fft", np.float64),
+        ((3, 4), "fft", np.float64),
+        ((4,), "fft", np.complex128),
+        ((), "dct", np.float64),
+    ],
+)
+def test_large_gradients_against_a_central_difference(function, tubes, name, dtype):
+    """Large tensors take the host's route both ways, which `gradcheck`'s do not."""
+    A, step = leaf(random((80, 70, *tubes), dtype)), 1e-7
+    direction, result = torch.tensor(random(A.shape, dtype, 1)), LARGE[function](A, name)
+    pull = torch.tensor(random(result.shape, dtype, 2))
+
+    def along(output):
+        return (output * pull).real.sum()
+
+    (gradient,) = torch.autograd.grad(along(result), A)
+    after, before = (LARGE[function](A.detach() + x * direction, name) for x in (step, -step))
+    found = (gradient.conj() * direction).real.sum()
+    assert float(found) == pytest.approx(float(along(after - before)) / (2 * step), rel=1e-4)
+
+
+def test_large_products_have_second_and_batched_derivatives_and_may_be_overwritten():
+    def derivatives(multiply):
+        A = leaf(random((60, 60, 40)))
+        product = multiply(A)
+        product += 1
+        (first,) = torch.autograd.grad(product.square().sum(), A, create_graph=True)
+        pulls = torch.tensor(random((2, *A.shape), seed=1))
+        return first, torch.autograd.grad(first, A, pulls, is_grads_batched=True)[0]
+
+    def plainly(A):
+        faces = torch.fft.rfft(A).movedim(2, 0)
+        return torch.fft.irfft((faces @ faces).movedim(0, 2))
+
+    ours = derivatives(lambda A: tprod.matmul(A, A))
+    for found, expected in zip(ours, derivatives(plainly), strict=True):
+        assert_close(found, expected, 1e-12)
+
+
+@pytest.mark.parametrize("function", ["inv", "pinv", "qr", "svd", "eigh", "cholesky"])
+def test_torch_func_agrees_with_autograd(function):
+    def loss(A):
+        results = FUNCTIONS[function](A, "fft")
+        return sum((x**3).sum() for x in (results if isinstance(results, tuple) else [results]))
+
+    A = leaf(random((5, 3, 4)))
+    assert_close(torch.func.grad(loss)(A), torch.autograd.grad(loss(A), A)[0], 1e-10)
+
+
+@pytest.mark.parametrize("values", [[1.0, 1, 1], [4.0, 4, 9]])
+def test_functions_have_true_gradients_at_repeated_eigenvalues(values):
+    A, X = leaf(tprod.eye(3, 4) * np.array(values)[:, None]), torch.tensor(random((3, 2, 4)))
+    assert gradcheck(lambda A: tprod.sqrtm(hermitian(A, "fft")), A)
+    assert gradcheck(lambda A: tprod.spectral_filter(hermitian(A, "fft"), X, torch.sin), A)

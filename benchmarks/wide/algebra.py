@@ -17,15 +17,16 @@ from benchmarks.inputs import synthetic
 from benchmarks.wide.case import Case, with_backward
 from tprod.arrays import to_numpy
 
+SHAPES = {"tiny": (9, 7, 6), "usual": (84, 60, 36), "large": (180, 130, 78)}
 JOBS = {}
 TAPS = [0.5, 0.3, 0.2]
 
 
-def job(ours, backward=True, allowed=1e-6):
+def job(ours, backward=True):
     """Pairs a call of ours with the function below it, whose name is the job's."""
 
     def register(by_hand):
-        JOBS[by_hand.__name__] = ours, by_hand, backward, allowed
+        JOBS[by_hand.__name__] = ours, by_hand, backward
         return by_hand
 
     return register
@@ -190,7 +191,7 @@ def truncated_svd(way, A):
     return way.inverse(U[..., :k] * s[:, None, :k] @ Vh[:, :k])
 
 
-@job(lambda A, transform: tprod.randomized_svd(A, fifth(A), transform).to_tensor(), allowed=0.3)
+@job(lambda A, transform: tprod.randomized_svd(A, fifth(A), transform).to_tensor())
 def randomized_svd(way, A):
     faces, k, la = way.forward(A), fifth(A), way.xp.linalg
     sketch = np.random.default_rng(0).standard_normal((A.shape[1], min(k + 10, *A.shape[:2])))
@@ -201,7 +202,7 @@ def randomized_svd(way, A):
     return way.inverse(Q @ U[..., :k] * s[:, None, :k] @ Vh[:, :k])
 
 
-@job(lambda A, transform: tprod.multirank_svd(A, transform, error=0.3).to_tensor(), allowed=0.05)
+@job(lambda A, transform: tprod.multirank_svd(A, transform, error=0.3).to_tensor())
 def multirank_svd(way, A):
     U, s, Vh = way.xp.linalg.svd(way.forward(A), full_matrices=False)
     ranks = pooled_ranks(to_numpy(s), way.length, 0.3)
@@ -220,10 +221,10 @@ def threshold(way, A):
     return way.inverse(U * kept[:, None] @ Vh)
 
 
-@job(lambda A, transform: tprod.hosvd(A, [n // 5 + 1 for n in A.shape]).to_tensor())
+@job(lambda A, transform: tprod.hosvd(A, [fifth(A)] * 2 + [min(fifth(A), A.shape[2])]).to_tensor())
 def hosvd(way, A):
     unfoldings = (way.xp.moveaxis(A, axis, 0).reshape(n, -1) for axis, n in enumerate(A.shape))
-    bases = [way.xp.linalg.svd(x, full_matrices=False)[0][:, : len(x) // 5 + 1] for x in unfoldings]
+    bases = [way.xp.linalg.svd(x, full_matrices=False)[0][:, : fifth(A)] for x in unfoldings]
     for matrix in [*bases, *(basis.T for basis in bases)]:
         A = way.xp.tensordot(A, matrix, ([0], [0]))
     return A
@@ -245,7 +246,7 @@ def fourier_transform(way, Y, C):
     return abs(Y @ way.xp.flip(way.xp.linalg.eigh(C)[1], (1,)))
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def _arrays(shape, transform, dtype):
     rng, (rows, _, length) = np.random.default_rng(1), shape
     A, root = synthetic(*shape), rng.standard_normal((rows, rows, length))
@@ -264,9 +265,24 @@ def _arrays(shape, transform, dtype):
     return {name: np.ascontiguousarray(x, dtype) for name, x in arrays.items()}
 
 
+def cases(size, transform="fft", dtype="float64"):
+    for name, (_, _, has_backward) in JOBS.items():
+        for interface in ["NumPy", "torch", "backward"][: 2 + has_backward]:
+            setting = name, interface, SHAPES[size], transform
+            yield name, interface, functools.partial(_checked, setting, dtype)
+
+
+def _checked(setting, dtype):
+    """In double precision, since gradients near a tie of singular values are rough in single."""
+    timed = case(*setting, "float64")
+    if dtype == "float64":
+        return timed
+    timed.check(setting[0])
+    return case(*setting, dtype)._replace(allowed=np.inf)
+
+
 def case(name, interface, shape, transform, dtype):
-    """None if the job has no such interface."""
-    ours, by_hand, has_backward, allowed = JOBS[name]
+    ours, by_hand, _ = JOBS[name]
     names = list(inspect.signature(by_hand).parameters)[1:]
     arrays = [_arrays(shape, transform, dtype)[one] for one in names]
     if interface != "NumPy":
@@ -274,10 +290,8 @@ def case(name, interface, shape, transform, dtype):
     way = (WithNumPy if interface == "NumPy" else WithTorch)(transform, shape[2])
     calls = [lambda: ours(*arrays, transform=transform), lambda: by_hand(way, *arrays)]
     if interface == "backward":
-        if not has_backward:
-            return None
         calls = [with_backward(call, arrays) for call in calls]
-    timed = Case(*calls, max(allowed, 0.02 if dtype == "float32" else 0))
+    timed = Case(*calls)
     if (name, interface) == ("cholesky", "backward"):  # Only Hermitian changes have a meaning.
         return timed._replace(unique=lambda G: G + tprod.transpose(G, transform))
     return timed

@@ -202,6 +202,7 @@ def solved(A: MTensor, *right_sides: MTensor) -> MTensor:
         inverses.solve if right_sides else inverses.inverse,
         *(operand.faces for operand in (A, *right_sides)),
         real=A.domain.real_faces,
+        bound_by="scipy",
     )
     if not float(norms.max()) * float(inverse_norms.max()) * precision(norms).eps < 0.1:
         require_finite_faces(A.faces)

@@ -92,7 +92,7 @@ class Operand(NamedTuple):
         """`truncated_svd` of the faces."""
         if self.is_tracked:
             return cut_to_rank(self.map(thin_svd, bound_by="scipy"), rank)
-        workspace = truncation_workspace(*self.shape[:2], rank)
+        workspace = truncation_workspace(self.shape[0], self.shape[1], rank)
         kernel = functools.partial(truncated_svd, rank=rank)
         return self.map(kernel, workspace=workspace, bound_by="scipy")
 

@@ -42,9 +42,12 @@ def frobenius_norm(array: Array, axis: tuple[int, ...] | None = None) -> Array:
         norm = _unscaled(array, axis)
     elif (view := host_view(array)) is not None:
         return export(frobenius_norm(view, axis), as_torch=True)
-    elif axis is None and is_plain_cpu(array) and array.dtype.to_real().itemsize == 8:
+    elif axis is None and is_plain_cpu(array):
         norm = array.norm()
-        norm = norm if _limits(array.dtype)[2] < norm.item() < np.inf else None
+        if not _limits(array.dtype)[2] < (found := norm.item()) < np.inf:
+            norm = None
+        elif norm.itemsize < 8 and array.numel() > _STAGE:  # torch's long sum is rough.
+            norm = norm * (frobenius_norm(array.detach()).item() / found)
     else:
         norm = None
     return _scaled(array, axis) if norm is None else norm

@@ -120,7 +120,7 @@ def _decompose(
     sketch = Constant(gaussian_matrix(columns, width, seed))
     kernel = functools.partial(sketched_svd, sketch=sketch, rank=rank, rule=rule)
     return given.map(
-        kernel, counts, workspace=0.25 + 3 * width * (rows + columns) / (rows * columns)
+        kernel, counts, workspace=0.25 + 3.3 * width * (rows + columns) / (rows * columns)
     )
 
 

@@ -9,7 +9,7 @@ import functools
 import numpy as np
 
 from tprod.arrays import Array, Constant, detach, is_complex, namespace, precision
-from tprod.faces.primitives import Parts, adjoint, triangular_inverse
+from tprod.faces.primitives import Parts, adjoint, linalg_for, triangular_inverse
 from tprod.faces.signs import convention
 
 
@@ -47,7 +47,9 @@ def _through_phases(vectors: Array, by_vectors: Array, *others: tuple[Array, Arr
     if not is_complex(vectors):
         return by_vectors
     xp, weights = namespace(vectors), convention(vectors)
-    turning = sum(xp.vecdot(*pair, axis=-2).imag for pair in [(vectors, by_vectors), *others])
+    turning: Array = sum(
+        xp.vecdot(*pair, axis=-2).imag for pair in [(vectors, by_vectors), *others]
+    )
     sums = (weights @ vectors).real
     return by_vectors - weights.T * (1j * turning[:, None] / (sums + (sums == 0)))
 
@@ -107,7 +109,7 @@ def inverse(_: Array, result: Array, by_result: Array) -> Parts:
 
 def solve(stack: Array, _: Array, solution: Array, by_solution: Array) -> Parts:
     # Aᴴx = b is Aᵀx̄ = b̄, which needs no conjugate of A.
-    by_sides = namespace(stack).linalg.solve(stack.mT, by_solution.conj()).conj()
+    by_sides = linalg_for(stack).solve(stack.mT, by_solution.conj()).conj()
     return by_sides @ -adjoint(solution), by_sides
 
 

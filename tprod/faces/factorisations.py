@@ -4,7 +4,7 @@ import numpy as np
 
 from tprod.arrays import Array, conj, detach, frobenius_norm, namespace, precision, widened
 from tprod.faces import derivatives, lapack
-from tprod.faces.primitives import SMALL_SIDE, Parts, hermitian_eigenpairs, narrowed
+from tprod.faces.primitives import SMALL_SIDE, Parts, hermitian_eigenpairs, linalg_for, narrowed
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import Differentiable
 from tprod.faces.signs import conventional_phases, phases
@@ -44,7 +44,12 @@ def require_hermitian(values: Array, asymmetry: Array) -> None:
 def _eigh(stack: Array) -> Parts:
     """Rising eigenvalues and eigenvectors of the Hermitian part, and the norm of the other part."""
     xp, (hermitian, asymmetry) = namespace(stack), _hermitian_part(stack)
-    values, vectors = narrowed(hermitian_eigenpairs(widened(hermitian)), stack)
+    if xp is np and precision(stack).bits == 32 and SMALL_SIDE < stack.shape[1] <= 600:
+        # NumPy's is in double precision. On larger faces that costs less than a second BLAS.
+        values, vectors = (x[..., ::-1].copy("K") for x in lapack.eigenpairs(hermitian.copy()))
+    else:
+        wide = hermitian if xp is np or stack.is_cpu else widened(hermitian)
+        values, vectors = narrowed(hermitian_eigenpairs(wide), stack)
     if xp.isnan(values).any():
         values, vectors = xp.linalg.eigh(hermitian)
     return values, vectors * conventional_phases(vectors), asymmetry
@@ -55,8 +60,7 @@ def _cholesky(stack: Array) -> Parts:
     xp, (hermitian, asymmetry) = namespace(stack), _hermitian_part(stack)
     diagonal = abs(detach(hermitian).diagonal(0, 1, 2))
     try:
-        is_large = xp is np and stack.shape[1] > SMALL_SIDE
-        return (lapack if is_large else xp.linalg).cholesky(hermitian), diagonal, asymmetry
+        return linalg_for(stack).cholesky(hermitian), diagonal, asymmetry
     except xp.linalg.LinAlgError:
         return xp.full_like(stack, xp.nan), diagonal, asymmetry
 

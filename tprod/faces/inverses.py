@@ -6,7 +6,7 @@ import numpy as np
 
 from tprod.arrays import Array, Constant, detach, frobenius_norm, namespace
 from tprod.faces import derivatives
-from tprod.faces.primitives import Parts, adjoint, triangular_inverse
+from tprod.faces.primitives import Parts, adjoint, linalg_for, triangular_inverse
 from tprod.faces.scaling import require_finite_faces
 from tprod.faces.schedule import Differentiable
 
@@ -28,12 +28,12 @@ def _solve(stack: Array, right_sides: Array | None = None) -> Parts:
     norm = _sizes(stack) / size**0.5
     try:
         if right_sides is None:
-            solution = probed = xp.linalg.inv(stack)
+            solution = probed = linalg_for(stack).inv(stack)
         else:
             require_finite_faces(right_sides)
             # What A⁻¹ does to a few irregular columns of unit entries estimates its norm.
             probes = xp.tile(_probes(size).like(stack), (count, 1, 1))
-            both = xp.linalg.solve(stack, xp.concat([right_sides, probes], axis=2))
+            both = linalg_for(stack).solve(stack, xp.concat([right_sides, probes], axis=2))
             solution, probed = both[..., :-_PROBES], both[..., -_PROBES:]
     except xp.linalg.LinAlgError:
         return (stack if right_sides is None else right_sides) * xp.nan, norm, norm * xp.nan

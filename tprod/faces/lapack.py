@@ -53,6 +53,36 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     return factor, inverse
 
 
+def inv(stack: Array) -> Array:
+    """NaN where a face is singular."""
+    (count, size, _), (factors, pivots, failed) = stack.shape, _lu(stack)
+    work = np.empty(_BLOCK * size, stack.dtype)
+    call_each(
+        "getri", stack.dtype, count, size, factors, size, pivots, work, work.size, statuses(count)
+    )
+    factors[failed] = np.nan
+    return factors
+
+
+def solve(stack: Array, right_sides: Array) -> Array:
+    """NaN where a face is singular."""
+    (count, size, columns), (factors, pivots, failed) = right_sides.shape, _lu(stack)
+    solution = right_sides.mT.astype(stack.dtype, order="C")
+    call_each(
+        "getrs", stack.dtype, count,
+        "T", size, columns, factors, size, pivots, solution, size, statuses(count),
+    )  # fmt: skip
+    solution[failed] = np.nan
+    return solution.mT
+
+
+def _lu(stack: Array) -> tuple[Array, Array, Array]:
+    count, size, _ = stack.shape
+    factors, pivots, status = stack.copy(), np.empty((count, size), INTEGER), statuses(count)
+    call_each("getrf", stack.dtype, count, size, size, factors, size, pivots, status)
+    return factors, pivots, status[:, 0] != 0
+
+
 def triangular_inverse(lower: Array) -> Array:
     """NaN where a face is singular."""
     (count, size, _), inverse, status = lower.shape, lower.copy(), statuses(len(lower))
@@ -61,20 +91,21 @@ def triangular_inverse(lower: Array) -> Array:
     return inverse
 
 
-def all_eigenvectors(lower: Array) -> Array:
-    """Eigenvectors by falling eigenvalue, NaN where they fail. Overwrites `lower`."""
+def eigenpairs(lower: Array) -> tuple[Array, Array]:
+    """Falling eigenvalues and their eigenvectors, NaN where they fail. Overwrites `lower`."""
     count, size, _ = lower.shape
     real = np.finfo(lower.dtype).dtype
     room = 2 * size * size + (6 + _BLOCK) * size + 1
     real_work = (np.empty(room, real), room) if lower.dtype.kind == "c" else ()
     integers, status = np.empty(5 * size + 3, INTEGER), statuses(count)
+    values = np.empty((count, size), real)
     call_each(
         "syevd", lower.dtype, count,
-        "V", "U", size, lower, size, np.empty(size, real),
+        "V", "U", size, lower, size, values,
         np.empty(room, lower.dtype), room, *real_work, integers, integers.size, status,
     )  # fmt: skip
-    lower[status[:, 0] != 0] = np.nan
-    return np.conj(lower[:, ::-1]).mT
+    lower[status[:, 0] != 0] = values[status[:, 0] != 0] = np.nan
+    return values[:, ::-1], np.conj(lower[:, ::-1]).mT
 
 
 def tridiagonalise(lower: Array) -> tuple[Array, ...]:

@@ -6,6 +6,7 @@ Larger ones go to LAPACK directly. Torch gets batched calls, of routines that ar
 
 import contextlib
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +20,9 @@ Parts = tuple[Array, ...]
 SMALL_SIDE = 32
 
 
-def is_little(stack: Array) -> bool:
+def is_little(stack: Array, times: int = 1) -> bool:
     """Whether a cleverer method's extra calls would cost more than the arithmetic they save."""
-    return isinstance(stack, np.ndarray) and stack.size * min(stack.shape[1:]) <= 40_000
+    return isinstance(stack, np.ndarray) and stack.size * min(stack.shape[1:]) <= 40_000 * times
 
 
 def fits_a_warp(stack: Array) -> bool:
@@ -58,6 +59,12 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
         return lapack.cholesky_with_inverse(lower)
     factor, status = xp.linalg.cholesky_ex(lower)
     return factor, xp.where(status[:, None, None] == 0, triangular_inverse(factor), xp.nan)
+
+
+def linalg_for(stack: Array) -> Any:
+    """Where to find `cholesky`, `inv` and `solve` for these square faces."""
+    is_large = isinstance(stack, np.ndarray) and stack.shape[1] > SMALL_SIDE
+    return lapack if is_large else namespace(stack).linalg
 
 
 def triangular_inverse(lower: Array) -> Array:
@@ -119,7 +126,7 @@ def eigenvectors(reduced: Parts, number: int) -> Array:
 def leading_eigenvectors(lower: Array, number: int) -> Array:
     """Both steps at once."""
     if isinstance(lower, np.ndarray) and SMALL_SIDE < lower.shape[-1] < 3 * number:
-        return lapack.all_eigenvectors(lower)[..., :number]
+        return lapack.eigenpairs(lower)[1][..., :number]
     return eigenvectors(reduce_hermitian(lower), number)
 
 

@@ -73,5 +73,5 @@ class _Recorded(torch.autograd.Function):
 class _Transformable(_Recorded):
     """The form that `torch.func` needs, whose every call costs as much as a small SVD."""
 
-    forward = staticmethod(_compute)
+    forward = staticmethod(_compute)  # type: ignore[assignment]
     setup_context = staticmethod(_keep)

@@ -4,32 +4,42 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tprod.arrays import (
     Array,
     convert_like,
+    export,
     host_view,
     is_complex,
     is_plain_cpu,
     namespace,
     serves_torch,
+    to_numpy,
     tracks_gradients,
 )
 from tprod.arrays.devices import free_bytes
 from tprod.faces.primitives import Parts
-from tprod.faces.threads import Library, for_each, on_one_thread, split, thread_count
+from tprod.faces.threads import (
+    Library,
+    for_each,
+    on_one_thread,
+    split,
+    thread_count,
+)
 
 Kernel = Callable[..., Parts]
 
-# Work is counted in multiplications. This little never wakes a thread, ours or BLAS's.
-_LITTLE_WORK = 2**16
-# This much takes about as long as the Python in one call of a kernel.
+# Work is counted in multiplications. This much takes about as long as the Python in one call of a
+# kernel.
 _WORTH_A_CALL = 2**19
-# BLAS's threads and torch's each wait about 8 ms for the others to give up a core.
+# The threads of NumPy's BLAS, of SciPy's and of torch wait about 8 ms for each other's cores.
 _WORTH_A_CLASH = 2**28
+# Past this, LAPACK's eigh wakes BLAS's threads.
+_LONGEST_QUIET_SIDE = 25
 # A chunk stays in the outer cache, and is long enough to hide the cost of the calls.
 _CHUNK_BYTES = 2**22
 # Asking a GPU how much of its memory is free takes longer than a small job does.
@@ -51,7 +61,8 @@ class OnDemand:
         return self.make(chunk)
 
 
-class Differentiable(NamedTuple):
+@dataclass(frozen=True)
+class Differentiable:
     """A kernel whose first `results` have a derivative, as in `derivatives`.
 
     Under autograd both then take the host's route. Elsewhere torch differentiates the kernel's own
@@ -62,13 +73,15 @@ class Differentiable(NamedTuple):
     pull_back: Kernel
     results: int = 1
     on_any_device: bool = False
+    is_one_call: bool = True
+    """Whether it is one routine of torch's, which shares a lone face among its threads."""
 
     def __call__(self, *stacks: Array) -> Parts:
         return self.kernel(*stacks)
 
     def is_recorded(self, stacks: Parts) -> bool:
         return any(map(tracks_gradients, stacks)) and (
-            self.on_any_device or all(map(is_plain_cpu, stacks))
+            self.on_any_device or (len(stacks[0]) > 1 and all(map(is_plain_cpu, stacks)))
         )
 
 
@@ -92,8 +105,9 @@ def map_faces(
     if isinstance(kernel, Differentiable) and kernel.is_recorded(stacks):
         from tprod.faces.recording import record
 
-        compute = functools.partial(map_faces, kernel.kernel, real=real, bound_by=bound_by)
-        pull_back = functools.partial(map_faces, kernel.pull_back)
+        compute = functools.partial(map_faces, kernel, real=real, bound_by=bound_by)
+        is_lone = len(first) == 1 and _work_per_face(first) > _WORTH_A_CALL
+        pull_back = kernel.pull_back if is_lone else functools.partial(map_faces, kernel.pull_back)
         return record(compute, pull_back, kernel.results, *stacks)
     views = tuple(host_view(stack) for stack in stacks)
     if any(view is None for view in views):
@@ -109,12 +123,20 @@ def _on_host(
 ) -> Parts:
     count, rows, columns = stacks[0].shape
     work = _work_per_face(stacks[0])
-    if count * work < _LITTLE_WORK:
-        return kernel(stacks[0][:], *stacks[1:])
     if work < _WORTH_A_CALL:
         real = None  # Complex LAPACK keeps a zero imaginary part zero.
     if count * work < 2 * _WORTH_A_CALL:
-        return on_one_thread(lambda: kernel(stacks[0][:], *stacks[1:]))
+        is_quiet = work < 2**16 and min(rows, columns) <= _LONGEST_QUIET_SIDE
+        whole = functools.partial(kernel, stacks[0][:], *stacks[1:])
+        return whole() if is_quiet else on_one_thread(whole)
+
+    if (
+        count == 1
+        and serves_torch.get()
+        and isinstance(kernel, Differentiable)
+        and kernel.is_one_call
+    ):
+        return tuple(map(to_numpy, kernel(*(export(x, as_torch=True) for x in stacks))))
 
     threads = thread_count()
     length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))
@@ -139,7 +161,10 @@ def _on_host(
 
 
 def _threaded(library: Library, work: int) -> Library | None:
-    return None if serves_torch.get() and work < _WORTH_A_CLASH else library
+    """The BLAS that may have threads. A short job uses only those that its caller does."""
+    if serves_torch.get():  # Its next operations would clash too.
+        return library if work >= 8 * _WORTH_A_CLASH else None
+    return library if library == "numpy" or work >= _WORTH_A_CLASH else None
 
 
 def _work_per_face(stack: Any) -> int:

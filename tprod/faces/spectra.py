@@ -44,7 +44,7 @@ class Spectra:
         self._stack, self._real = stack, real
         self._reduced: list[Array] = []
         self._whole: Parts = ()
-        if is_little(stack) or tracks_gradients(stack):
+        if is_little(stack, times=8) or tracks_gradients(stack):
             self._whole = map_faces(thin_svd, stack, real=real, bound_by="scipy")
             values = self._whole[1]
         else:

@@ -48,6 +48,7 @@ thin_svd = Differentiable(
     derivatives.svd,
     results=3,
     on_any_device=True,
+    is_one_call=False,
 )
 """The derivative of even one triplet takes all the others."""
 

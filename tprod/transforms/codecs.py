@@ -116,6 +116,23 @@ class Slices(Codec):
         return _deliver(coefficients.T, out)
 
 
+class Weighted(Codec):
+    """Another codec, with each face multiplied by a weight either way while it is in cache."""
+
+    def __init__(self, codec: Codec, weights: Array) -> None:
+        self._codec, self._weights = codec, Constant(weights[:, None])
+        self.count, self.dtype, self.face_dtype = codec.count, codec.dtype, codec.face_dtype
+        self.tubes_per_block = codec.tubes_per_block
+
+    def encode(self, tubes: Array, out: Array = None) -> Array:
+        coefficients = self._codec.encode(tubes, out)
+        coefficients *= self._weights.like(coefficients)
+        return coefficients
+
+    def decode(self, coefficients: Array, out: Array = None) -> Array:
+        return self._codec.decode(coefficients * self._weights.like(coefficients), out)
+
+
 def _tubes_per_product(matrix: Array, dtype: np.dtype) -> int:
     """Up to a million multiplications, OpenBLAS has kernels that skip the packing of operands."""
     in_cache = max(128, BLOCK_BYTES // (max(matrix.shape) * dtype.itemsize))

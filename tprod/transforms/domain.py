@@ -17,6 +17,7 @@ from tprod.transforms.codecs import (
     DensePairs,
     Slices,
     Staged,
+    Weighted,
     densify,
     three_real_products,
 )
@@ -26,7 +27,8 @@ from tprod.transforms.pairing import Pairing
 
 _LONGEST_DENSE = 1024
 _UNIT_AT_ONE = (Fourier, Cosine, Identity)
-# With fewer entries, autograd's own operations cost less than one of ours.
+# With fewer entries, autograd's own operations cost less than one of ours. A real matrix takes only
+# one of them, and so does well for longer.
 _FEWEST_RECORDED = 2**14
 
 
@@ -121,52 +123,41 @@ class Domain:
             return array
         return None if self.is_trainable else host_view(array)
 
-    def to_faces(self, tensor: Array) -> Array:
-        view = self.on_host(tensor)
-        if view is None and self.is_recorded(tensor):
-            return _linear(self.to_faces, self._back_from_faces, cast(tensor, self.dtype))
-        if view is None:
-            faces = blocks.to_faces(self.codec_for(tensor), tensor)
-            if self.real_faces is not None and not tensor.is_cpu:
-                # cuFFT leaves rounding errors in the faces that are real.
-                faces.imag.index_fill_(0, self._real_positions.like(faces), 0)
-            return faces
-        return convert_like(blocks.to_faces(self.codec, view), tensor)
+    def to_faces(self, tensor: Array, power: int = 0) -> Array:
+        """The faces times this `power` of their weights. Its adjoint is `to_tensor` at one less."""
+        if (view := self.on_host(tensor)) is not None:
+            return convert_like(blocks.to_faces(self._weighted(self.codec, power), view), tensor)
+        if self.is_recorded(tensor):
+            return _linear(self.to_faces, self.to_tensor, power, -1, cast(tensor, self.dtype))
+        faces = blocks.to_faces(self._weighted(self.codec_for(tensor), power), tensor)
+        if self.real_faces is not None and not tensor.is_cpu:
+            # cuFFT leaves rounding errors in the faces that are real.
+            faces.imag.index_fill_(0, self._real_positions.like(faces), 0)
+        return faces
 
-    def to_tensor(self, faces: Array) -> Array:
-        view = self.on_host(faces)
-        if view is None and self.is_recorded(faces):
-            return _linear(self.to_tensor, self._back_from_tensor, faces)
-        if view is None:
-            return blocks.to_tensor(self.codec_for(faces), faces, self.tubes)
-        return convert_like(blocks.to_tensor(self.codec, view, self.tubes), faces)
+    def to_tensor(self, faces: Array, power: int = 0) -> Array:
+        if (view := self.on_host(faces)) is not None:
+            codec = self._weighted(self.codec, power)
+            return convert_like(blocks.to_tensor(codec, view, self.tubes), faces)
+        if self.is_recorded(faces):
+            return _linear(self.to_tensor, self.to_faces, power, 1, faces)
+        return blocks.to_tensor(self._weighted(self.codec_for(faces), power), faces, self.tubes)
 
     def is_recorded(self, tensor: Array) -> bool:
         """Whether each way is one operation of autograd, with the other way as its adjoint."""
         return (
             is_recorded_on_host(tensor)
-            and tensor.numel() >= _FEWEST_RECORDED
-            and self._weights is not None
+            and tensor.numel() >= _FEWEST_RECORDED * (64 if isinstance(self.codec, Dense) else 1)
+            and self.gain is not None
+            # An explicit M is unitary only to its own rounding.
+            and not any(transform.length for transform in self.transforms)
         )
 
-    @functools.cached_property
-    def _weights(self) -> Constant | None:
-        """Each face's weight in the tensor's energy. An explicit M is unitary only to rounding."""
-        if any(transform.length for transform in self.transforms) or self.gain is None:
-            return None
-        return Constant((self.pairing.multiplicity / self.gain)[:, None, None])
-
-    def _back_from_faces(self, gradient: Array) -> Array:
-        return self.to_tensor(self._weighted(gradient, -1))
-
-    def _back_from_tensor(self, gradient: Array) -> Array:
-        return self._weighted(self.to_faces(gradient), 1)
-
-    def _weighted(self, faces: Array, power: int) -> Array:
-        weights: Any = self._weights
-        if self.gain == 1 and self.real_faces is None:
-            return faces
-        return faces * weights.like(faces) ** power
+    def _weighted(self, codec: Codec, power: int) -> Codec:
+        """A face's weight is what its energy counts for in the tensor's."""
+        if power == 0 or (self.gain == 1 and self.real_faces is None):
+            return codec
+        return Weighted(codec, (self.pairing.multiplicity / self.gain) ** power)
 
     def over_all_faces(self, values: Array) -> Array:
         """Real values (faces, ...) as (..., *tubes), repeated for each conjugate partner."""
@@ -178,8 +169,8 @@ class Domain:
 
 
 def _linear(
-    compute: Callable[[Array], Array], adjoint: Callable[[Array], Array], x: Array
+    way: Callable[..., Array], back: Callable[..., Array], power: int, change: int, array: Array
 ) -> Array:
     from tprod.faces.recording import Multilinear
 
-    return Multilinear.apply(compute, [adjoint], x)
+    return Multilinear.apply(lambda x: way(x, power), [lambda x: back(x, power + change)], array)

@@ -95,7 +95,8 @@ def multiply_faces(left: Array, right: Array) -> Array:
     left_view, right_view = host_view(left), host_view(right)
     if left_view is not None and right_view is not None:
         return convert_like(_multiply_on_host(left_view, right_view), left)
-    if not is_recorded_on_host(left, right) or left.numel() * right.shape[2] < _LITTLE_WORK:
+    least = _LITTLE_WORK * (1 if left.is_complex() else 16)
+    if not is_recorded_on_host(left, right) or left.numel() * right.shape[2] < least:
         return left @ right
     from tprod.faces.recording import Multilinear
 
