@@ -29,8 +29,9 @@ def is_id_name(name: str) -> bool:
 
 def counts_rows(values: Array) -> bool:
     """Whole numbers, nearly all different, that rise down the table or leave few gaps."""
-    distinct = len(np.unique(values))
-    if len(values) < 20 or (values % 1).any() or distinct < 0.95 * len(values):
+    if len(values) < 20 or values[0] % 1 or (values % 1).any():
+        return False
+    if (distinct := len(np.unique(values))) < 0.95 * len(values):
         return False
     return bool(distinct > np.ptp(values) / 2 or (np.diff(values) >= 0).all())
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from tprod.arrays import Array, require_count
+from tprod.arrays.splits import dealt
 from tprod.estimators.faces import TensorFaces
 
 # Eigenfaces have one coefficient a component where the tensor method has a tube, so they also get
@@ -27,9 +28,7 @@ def split_per_person(people: Any, train: int, seed: Any = 0) -> tuple[Array, Arr
     Someone with no more than that is only trained on.
     """
     people, train = np.asarray(people), require_count("train", train)
-    shuffled = np.random.default_rng(seed).permutation(len(people))
-    grouped = shuffled[np.argsort(people[shuffled], kind="stable")]
-    place = np.arange(len(people)) - np.searchsorted(people[grouped], people[grouped])
+    grouped, _, place = dealt(people, seed)
     if place.max() < train:
         raise ValueError(
             f"train is {train}, but nobody has more than {place.max() + 1} images to test on"

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import scipy.special
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression
 
 from tprod.arrays import Array
 
@@ -19,15 +19,17 @@ _FOLDS = 5
 
 def ridge(Z: Array, y: Array) -> tuple[Array, Array]:
     """The coefficients (1, features) for centred y, and its leave-one-out predictions."""
-    model = RidgeCV(PENALTIES).fit(Z, y)
-    gram = Z @ Z.T if Z.shape[1] > len(Z) else Z.T @ Z
-    values, vectors = np.linalg.eigh(gram)
-    shrunk = 1 / (values.clip(min=0) + model.alpha_)
-    leverage = (
-        vectors**2 @ (values * shrunk) if Z.shape[1] > len(Z) else (Z @ vectors) ** 2 @ shrunk
-    )
-    errors = (y - model.predict(Z)) / np.maximum(1 - leverage - 1 / len(Z), 1e-12)
-    return model.coef_[None], y - errors
+    is_wide = Z.shape[1] > len(Z)
+    values, vectors = np.linalg.eigh(Z @ Z.T if is_wide else Z.T @ Z)
+    values = values.clip(min=0)
+    scores = vectors * values**0.5 if is_wide else Z @ vectors
+    # One decomposition serves every penalty, with a column for each.
+    shrunk = 1 / (values[:, None] + PENALTIES)
+    fitted = scores @ ((y @ scores)[:, None] * shrunk)
+    errors = (y[:, None] - fitted) / np.maximum(1 - scores**2 @ shrunk - 1 / len(Z), 1e-12)
+    best = np.square(errors).sum(axis=0).argmin()
+    solved = vectors @ ((y if is_wide else y @ Z) @ vectors * shrunk[:, best])
+    return (solved @ Z if is_wide else solved)[None], y - errors[:, best]
 
 
 def logistic(Z: Array, codes: Array) -> tuple[Array, Array, Array]:

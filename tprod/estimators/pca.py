@@ -58,8 +58,9 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         mean_: The mean sample.
         components_: The basis images, (n_components_, height, width[, channel]). Where components
             are ranked over all faces, each is the loading of one feature.
-        explained_variance_, explained_variance_ratio_: Of each basis image, or of each feature
-            where components are ranked over all faces. M must be a multiple of a unitary matrix.
+        explained_variance_: Of each basis image, or of each feature where components are ranked
+            over all faces. M must be a multiple of a unitary matrix.
+        explained_variance_ratio_: The same as shares of the total.
 
     >>> images = np.random.default_rng(0).random((20, 8, 6))
     >>> pca = TensorPCA(n_components=3).fit(images)

@@ -41,8 +41,8 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
                 f"image_shape is {estimator.image_shape}, but X has {X.shape[1]} features"
             )
     X = X.reshape(len(X), *estimator.sample_shape_)
-    if X.dtype.kind == "f" and not all(
-        for_each(lambda part: np.isfinite(X[part]).all(), chunks_of(X))
+    if X.dtype.kind == "f" and (
+        X.size < 2**20 or not all(for_each(lambda part: np.isfinite(X[part]).all(), chunks_of(X)))
     ):
         require_finite("X", X)
     return X
@@ -52,7 +52,7 @@ def chunks_of(X: Array, device: str = "cpu") -> list[slice]:
     """Samples are worked on a few at a time, in cache, whatever their number."""
     if device != "cpu":
         return split(len(X), _ENTRIES_FOR_A_DEVICE // X[0].size)
-    return split(len(X), min(max(16, 2**20 // X[0].size), 4096), 2)
+    return split(len(X), min(max(16, 2**20 // X[0].size), 4096), 2 if X.size > 2**16 else 1)
 
 
 def _check_sample_shape(estimator: Any, found: tuple[int, ...], reset: bool) -> None:

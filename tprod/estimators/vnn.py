@@ -121,6 +121,8 @@ class VNNClassifier(ClassifierMixin, BaseVNN):  # type: ignore[misc]
 def vnn_for(y: Array, task: str = "auto") -> tuple[VNNRegressor | VNNClassifier, Array]:
     """A model for a table's target, and that target. "auto" classifies text, or two values."""
     is_text = y.dtype.kind not in "iuf"
+    if len(y) > 1 and (y == y[0]).all():
+        raise ValueError(f"the target is {y.tolist()[0]!r} in every row; choose one that varies")
     if is_text and task == "regression":
         raise ValueError(f"the target has text such as {str(y[0])!r}, so it cannot be regressed")
     if task == "regression" or (task == "auto" and not is_text and len(np.unique(y)) != 2):
@@ -129,5 +131,5 @@ def vnn_for(y: Array, task: str = "auto") -> tuple[VNNRegressor | VNNClassifier,
 
 
 def load_vnn(path: str | os.PathLike[str]) -> VNNRegressor | VNNClassifier:
-    """Whichever of the two the file holds."""
+    """The `VNNRegressor` or `VNNClassifier` that a file holds."""
     return (VNNClassifier if model_in(path) == "VNNClassifier" else VNNRegressor).load(path)

@@ -122,10 +122,13 @@ def files(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
                 continue
             seen.add(real)
             inner[:] = sorted(name for name in inner if not name.startswith("."))
-            for file in (Path(folder, name) for name in names):
-                if file.is_file() or not file.exists():  # A broken link fails if it is read.
-                    size = file.stat().st_size if file.exists() else 0
-                    yield file.relative_to(path).as_posix(), size, file.read_bytes
+            within = "".join(f"{part}/" for part in Path(folder).relative_to(path).parts)
+            for name in names:
+                file = Path(folder, name)
+                if file.is_file():
+                    yield within + name, file.stat().st_size, file.read_bytes
+                elif not file.exists():  # A broken link fails if it is read.
+                    yield within + name, 0, file.read_bytes
     elif path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():

@@ -95,8 +95,8 @@ def _frames(image: Any, count: int) -> Array:
     frames = []
     for index in range(count):
         image.seek(index)
-        frames.append(np.asarray(image.convert(mode)))
-    stack = np.stack(frames)
+        frames.append(np.asarray(image if image.mode == mode else image.convert(mode)))
+    stack = np.array(frames)
     # A palette says nothing of how many channels the picture really has.
     if is_indexed and (stack[..., 3] == 255).all():
         is_grey = (stack[..., 1:3] == stack[..., :1]).all()

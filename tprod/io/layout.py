@@ -88,8 +88,10 @@ def _cells(line: str, separator: str) -> list[str]:
     line = line.replace("\n", " ")
     if separator == WHITESPACE:
         line = line.replace("\t", " ").strip()
+    if separator not in line and '"' not in line:
+        return [line.strip()] if line else []
     reader = csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t")
-    return [cell.strip() for cell in next(reader, [])]
+    return list(map(str.strip, next(reader, [])))
 
 
 def _commonest_width(rows: list[list[str]]) -> int:
@@ -153,7 +155,11 @@ def _header_line(rows: list[list[str]], width: int, is_header: Recogniser) -> in
 def _decimal_mark(rows: list[list[str]], separator: str) -> str:
     """Empty if the cells do not tell. 1,234 or 1.234 alone could be either number."""
     figures = (cell.strip(" \xa0%$€£¥()") for row in rows for cell in row)
-    marked = [match for cell in figures if (match := _DECIMAL.fullmatch(cell))]
+    found = filter(None, map(_DECIMAL.fullmatch, figures))
+    if any("," in "".join(row) for row in rows):
+        marked = list(found)
+    else:  # One sure point settles it.
+        marked = list(itertools.islice((x for x in found if not _THOUSANDS.fullmatch(x[0])), 1))
     sure = Counter(match[1] for match in marked if not _THOUSANDS.fullmatch(match[0]))
     if sure:
         return "." if sure["."] and (separator == "," or sure["."] >= sure[","]) else ","

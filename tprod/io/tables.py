@@ -81,7 +81,7 @@ class Table:
         layout = self._layout
         with naming_the_file(self.path):
             # Integers are parsed twenty times as fast as text.
-            for rows in (_SAMPLE_LINES, None):
+            for rows in (_SAMPLE_LINES, None) if as_text else (None,):
                 frame = self._parse((), rows)
                 if any(frame[column].dtype.kind != "i" for column in as_text):
                     frame = self._parse(as_text)

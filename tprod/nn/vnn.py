@@ -106,7 +106,7 @@ class VNN(nn.Module):
 
     def shares(self, X: Tensor) -> Tensor:
         """Each node's part ([members,] samples, nodes, outputs) of the output less its bias."""
-        signal = self._last_layer(self._signal(X), self.covariance)
+        signal = self._last_layer(self._signal(X), self.covariance, self._weights())
         shares = (signal[:, None] * self._readout(signal)[..., None, :]).sum(2).permute(0, 2, 3, 1)
         return shares if self.members else shares.mean(0)
 
@@ -139,10 +139,13 @@ class VNN(nn.Module):
             return X[:, None]
         raise ValueError(f"the input has shape {tuple(X.shape)}; it must be {('samples', *wanted)}")
 
-    def _last_layer(self, signal: Tensor, A: Operator) -> Tensor:
-        for layer in self.layers:
-            signal = layer.combine(layer.propagate(signal, A), A)
+    def _last_layer(self, signal: Tensor, A: Operator, weights: Sequence[Tensor]) -> Tensor:
+        for layer, weight, bias in zip(self.layers, weights[::2], weights[1::2], strict=True):
+            signal = layer.weigh(layer.propagate(signal, A), A, weight, bias).relu()
         return signal
+
+    def _weights(self) -> list[Tensor]:
+        return [x for layer in self.layers for x in (layer.weight, layer.bias)]
 
     def _readout(self, signal: Tensor) -> Tensor:
         """(faces, outputs, features, nodes or 1)."""
@@ -152,15 +155,10 @@ class VNN(nn.Module):
         return self.weight if self.readout == "nodes" else self.weight / nodes
 
     def _by_face(self, signal: Tensor, A: Operator) -> Tensor:
-        parameters = [
-            self._readout(signal),
-            *(x for one in self.layers for x in (one.weight, one.bias)),
-        ]
+        parameters = [self._readout(signal), *self._weights()]
 
         def general(values: Sequence[Tensor]) -> Tensor:
-            last = signal
-            for layer, weight, bias in zip(self.layers, values[1::2], values[2::2], strict=True):
-                last = layer.weigh(layer.propagate(last, A), A, weight, bias).relu()
+            last = self._last_layer(signal, A, values[1:])
             if values[0].shape[3] == 1:
                 last = last.sum(3, keepdim=True)
             return (last @ values[0].permute(0, 2, 3, 1)).sum(1)
