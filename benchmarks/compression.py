@@ -1,6 +1,6 @@
 """File sizes and times beside SZ3 and ZFP, at equal relative Frobenius error.
 
-Run as `python -m benchmarks.compression`. It prints the table of docs/compression.md.
+Run as `python -m benchmarks.compression`. It prints the table of docs/performance.md.
 """
 
 import argparse

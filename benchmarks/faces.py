@@ -1,6 +1,6 @@
 """Tensor PCA beside a hand-written t-SVD, and recognition beside scikit-learn's eigenfaces.
 
-Run as `python -m benchmarks.faces`. It prints the speed table of docs/faces.md.
+Run as `python -m benchmarks.faces`. It prints the speed table of docs/performance.md.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Time TM-GCN: the paper's link experiment, one iteration, and a graph of a million nodes.
 
-Run as `python -m benchmarks.graphs`. It prints the tables of docs/graphs.md.
+Run as `python -m benchmarks.graphs`. It prints the tables of docs/performance.md.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time robust PCA and completion beside the textbook ADMM, and denoise photos beside others.
 
-Run as `python -m benchmarks.recovery`. It prints the tables of docs/recovery.md.
+Run as `python -m benchmarks.recovery`. It prints the tables of docs/performance.md.
 """
 
 import argparse

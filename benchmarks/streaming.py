@@ -1,7 +1,7 @@
 """Time and memory of the commands on a file far larger than their memory, and the cost of Dask.
 
 Run as `python -m benchmarks.streaming`. It needs 8 GB of disk, and prints the tables of
-docs/scaling.md.
+docs/performance.md.
 """
 
 import argparse

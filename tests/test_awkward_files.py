@@ -122,3 +122,13 @@ def test_arrays_saved_one_after_another():
         np.save(file, CUBE)
     with pytest.raises(ValueError, match="several were saved"):
         read("a.npy")
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [["t_0.05", "t_0.25", "t_0.5", "t_2.0", "t_10.0"], ["1.1", "1.2", "1.10"], ["1.2.9", "1.10.0"]],
+)
+def test_frames_named_by_decimals_or_by_two_counts(stems, tmp_path):
+    for number, stem in enumerate(stems):
+        Image.fromarray(np.full((2, 2), number, np.uint8)).save(tmp_path / f"{stem}.png")
+    assert read(tmp_path).array[:, 0, 0].tolist() == list(range(len(stems)))

@@ -126,7 +126,7 @@ def test_saved_pickled_and_cloned_models_agree(options, tmp_path):
     ):
         assert_close(copy.transform(UNSEEN), pca.transform(UNSEEN), 1e-13)
         assert copy.partial_fit(UNSEEN).n_samples_seen_ == 34
-    with pytest.raises(ValueError, match="holds a TensorPCA, not a TensorFaces"):
+    with pytest.raises(ValueError, match="model is TensorPCA, not TensorFaces"):
         TensorFaces.load(tmp_path / "model")
     with pytest.raises(ValueError, match="holds a model, not a compressed array"):
         tprod.decompress(tmp_path / "model")

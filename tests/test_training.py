@@ -140,6 +140,9 @@ def test_classifier_learns_and_survives_a_file(options, tmp_path, device):
     loaded = nn.ImageClassifier.load(tmp_path / "model.tprod", device)
     assert (loaded.recipe, loaded.history) == (recipe, model.history)
     assert np.array_equal(loaded.predict(DIGITS.test_images), predicted)
+    chances = loaded.predict_proba(DIGITS.test_images)
+    assert np.allclose(chances.sum(axis=1), 1)
+    assert np.array_equal(np.array(loaded.classes)[chances.argmax(axis=1)], predicted)
     # An image is scaled by the training set's statistics, whatever else is in its batch.
     assert_close(loaded(DIGITS.test_images[:1]), model(DIGITS.test_images)[:1], 1e-4)
 

@@ -38,7 +38,9 @@ def test_scikit_learn_conventions(estimator, check):
 def test_leave_one_out_predictions(shape):
     Z, y = random(shape) - random(shape).mean(axis=0), random(shape[:1], seed=1)
     y = y + Z[:, 0] - y.mean()
-    penalty = RidgeCV(linear.PENALTIES).fit(Z, y).alpha_
+    rival = RidgeCV(linear.PENALTIES).fit(Z, y)
+    penalty = rival.alpha_
+    assert_close(linear.ridge(Z, y)[0][0], rival.coef_, 1e-8)
     assert_close(
         linear.ridge(Z, y)[1], cross_val_predict(Ridge(penalty), Z, y, cv=LeaveOneOut()), 1e-6
     )
@@ -52,6 +54,7 @@ def test_the_default_learns_what_ridge_cannot(device):
         < (1 - RidgeCV().fit(X[:400], y[:400]).score(X[400:], y[400:])) / 2
     )
     parts = model.contributions(X[400:])
+    assert np.allclose(model.importances(X[400:]), np.abs(parts).mean(axis=0))
     assert_close(parts.sum(axis=1), model.predict(X[400:]) - model.predict(model.mean_[None]), 1e-9)
     assert set(np.abs(parts).mean(axis=0).argsort()[-5:]) == set(range(5))
 

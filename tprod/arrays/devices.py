@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.arrays import extras
 from tprod.arrays.dtypes import cast, working_dtype
 from tprod.arrays.libraries import Array
 
@@ -15,9 +16,7 @@ def torch_device(device: Any) -> Any:
     try:
         import torch
     except ImportError:
-        raise ImportError(
-            f'device {device} needs the extra "torch": pip install ".[torch]" in tprod\'s folder'
-        ) from None
+        raise extras.missing("torch", f"device {device}") from None
     try:
         probe = torch.zeros(1, device=device)
         probe.item()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.arrays import extras
 from tprod.arrays.dtypes import numpy_dtype
 from tprod.arrays.libraries import Array
 
@@ -28,9 +29,7 @@ def import_dask() -> Any:
     try:
         import dask.array
     except ImportError:
-        raise ImportError(
-            'this needs the extra "dask": pip install ".[dask]" in tprod\'s folder'
-        ) from None
+        raise extras.missing("dask", "this") from None
     return dask
 
 

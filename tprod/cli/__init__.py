@@ -61,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, ImportError) as error:
         return _fail(str(error), 1)
     except (MemoryError, RuntimeError) as error:
+        if str(error).startswith("Symlink loop"):  # Later Pythons make this an OSError.
+            return _fail(str(error), 1)
         if isinstance(error, RuntimeError) and not any(x in str(error) for x in _OUT_OF_MEMORY):
             raise
         return _fail(f"there is not enough memory. {error}", 1)

@@ -99,7 +99,7 @@ def run(
         before = np.where(observed, array, low_rank.min()).transpose(order)
         after = {"Filled in" if is_filling else "Low rank": low_rank}
         names, title = [loaded.axes[axis] for axis in order], source.name if source else ""
-        draw(plot, tprod.plots.reconstruction_figure(before, after, names, title))
+        draw(plot, tprod.plots.reconstruction_figure(before, after, names, title, label="Input"))
 
     facts = {
         "method": "completion" if is_filling else "robust PCA",

@@ -83,7 +83,7 @@ def train(
     """Train a tensor neural network to classify images."""
     from tprod.arrays.devices import torch_device
     from tprod.datasets.labelled import known_name
-    from tprod.io.sheets import write_csv
+    from tprod.io.csv_writing import write_csv
     from tprod.nn import processes
 
     name = known_name(images)
@@ -208,14 +208,13 @@ def classify(
     as_json: options.Json = False,
 ) -> None:
     """Classify new images with a trained network."""
-    model = tprod.nn.ImageClassifier.load(model_file, device).requires_grad_(False)
+    model = tprod.nn.ImageClassifier.load(model_file, device)
     with progress("Reading"):
         photos = tprod.datasets.load_photos(paths, model.image_shape)
     print_notes(photos.notes)
-    chances, best = model(photos.images).softmax(1).max(1)
     results = [
-        {"image": name, "class": model.names[index], "confidence": chance}
-        for name, index, chance in zip(photos.names, best.tolist(), chances.tolist(), strict=True)
+        {"image": name, "class": model.names[chances.argmax()], "confidence": float(chances.max())}
+        for name, chances in zip(photos.names, model.predict_proba(photos.images), strict=True)
     ]
     if as_json:
         print_json({"results": results})

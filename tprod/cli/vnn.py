@@ -21,6 +21,7 @@ from tprod.cli.output import (
 )
 
 _SHOWN_ROWS, _SHOWN_FEATURES = 20, 5
+_OWN_COLUMNS = ("line", "predicted")
 _ON_READING = "--target --features --exclude --missing --sheet --transfer --model"
 _ON_FITTING = "--target --features --exclude --task --readout --folds --transfer --output --plot"
 
@@ -122,8 +123,7 @@ def run(
         scores = estimators.compare_with_baselines(model, X, y, folds, seed, advance, found.groups)
     with progress("Measuring stability"):
         stability = estimators.stability_report(model, X, y, seed=seed)
-        sizes = abs(model.fit(X, y).contributions(X[:: 1 + len(X) // 1000]))
-    sizes = sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
+        sizes = model.fit(X, y).importances(X)
     importances = {X.columns[i]: float(sizes[i]) for i in (-sizes).argsort()}
     if output is not None:
         model.missing_codes_ = missing or []
@@ -146,7 +146,7 @@ def run(
 
 def _by_id(tables: dict[Path, Any], task: str) -> dict[str, Any]:
     """Each table's X and y under a short name, with any ids that all of them have as the index."""
-    from tprod.io.layout import folded
+    from tprod.io.table_layout import folded
 
     ids = {path: table.ids.rename(columns=folded) for path, table in tables.items()}
     shared = [name for name in next(iter(ids.values())) if all(name in x for x in ids.values())]
@@ -200,7 +200,7 @@ def _predict(
 ) -> None:
     import numpy as np
 
-    from tprod.io.sheets import write_csv
+    from tprod.io.csv_writing import write_csv
 
     model = tprod.estimators.load_vnn(model_file).set_params(device=device)
     if not hasattr(model, "feature_names_in_"):
@@ -216,7 +216,7 @@ def _predict(
     print_notes(notes + [f"{gaps} rows have missing values, and get no prediction"] * bool(gaps))
     columns = {
         "line": X.index.to_numpy(),
-        **{x: own.to_numpy() for x, own in ids.items()},
+        **{f"{x} (id)" if x in _OWN_COLUMNS else x: own.to_numpy() for x, own in ids.items()},
         "predicted": predicted,
     }
     if predictions is not None:

@@ -1,7 +1,5 @@
 """Arrays as small files with a guaranteed relative error. docs/format.md defines the bytes."""
 
-from tprod.compression.decoding import decompress, load
-from tprod.compression.encoding import compress
-from tprod.compression.header import FileInfo, info
+import lazy_loader
 
-__all__ = ["FileInfo", "compress", "decompress", "info", "load"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

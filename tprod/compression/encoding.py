@@ -4,7 +4,6 @@ import math
 import numbers
 import operator
 import os
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from tprod.arrays import Array, as_array, lazy, require_finite, to_numpy
 from tprod.arrays.devices import to_device
+from tprod.arrays.progress import Progress
 from tprod.compression import header, lossless
 from tprod.compression.choosing import choose_layout
 from tprod.compression.decoding import restore
@@ -43,7 +43,7 @@ def compress(
     *,
     transform: str | None = None,
     tube_axis: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     device: str = "cpu",
 ) -> header.FileInfo:
     """Write `data` to `path`, so that what `decompress` returns is within `error` of it.

@@ -4,11 +4,14 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.transforms import Domain, domain_for
+
+if TYPE_CHECKING:
+    from tprod.transforms import Domain
 
 TRANSFORMS = ("hosvd", "dct", "haar", "identity")
 
@@ -67,8 +70,10 @@ class Layout:
     def order(self) -> tuple[int, ...]:
         return (self.rows, self.columns, *self.tube_axes)
 
-    def domain(self, tubes: tuple[int, ...]) -> Domain:
+    def domain(self, tubes: tuple[int, ...]) -> "Domain":
         """The fixed transform. The rows of "hosvd" come on top of a DCT, where they are sparse."""
+        from tprod.transforms import domain_for  # Describing a file should not load SciPy.
+
         name = "dct" if self.transform == "hosvd" else self.transform
         return domain_for(name, tubes, np.dtype(np.float64))
 

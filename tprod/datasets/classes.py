@@ -16,8 +16,8 @@ from tprod.datasets.photos import (
     without_wrappers,
 )
 from tprod.io import folders
-from tprod.io.layout import words_of
 from tprod.io.loaded import abridge
+from tprod.io.table_layout import words_of
 
 _ROLES = {
     **dict.fromkeys(("train", "training"), "train"),

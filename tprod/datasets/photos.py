@@ -19,6 +19,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Photos(NamedTuple):
+    """Photos of one size, with each one's person and file name."""
+
     images: Array
     """(photos, height, width) in float32, with white at 255."""
     people: Array

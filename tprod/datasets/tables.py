@@ -9,8 +9,8 @@ import numpy as np
 
 from tprod.arrays import Array
 from tprod.datasets import screening
-from tprod.io.layout import folded
 from tprod.io.loaded import abridge, naming_the_file
+from tprod.io.table_layout import folded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +20,8 @@ _FEWEST_GROUPS = 10
 
 
 class FeatureTable(NamedTuple):
+    """A table's features, target and ids, with notes on what was left out."""
+
     X: "pd.DataFrame"
     """Numbers, with the file's line numbers as the index."""
     y: Array | None

@@ -1,12 +1,12 @@
 """Measuring a face recogniser beside its baselines."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from tprod.arrays import Array, require_count
+from tprod.arrays.progress import Progress
 from tprod.arrays.splits import dealt
 from tprod.estimators.faces import TensorFaces
 
@@ -43,7 +43,7 @@ def compare_with_eigenfaces(
     train: int,
     trials: int = 5,
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Comparison:
     """Test accuracies over random splits. Eigenfaces get the preprocessing that `model` chose."""
     people, comparison = np.asarray(people), Comparison({}, [])

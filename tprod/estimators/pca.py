@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from tprod.algebra.mtensor import MTensor
@@ -16,20 +16,16 @@ from tprod.arrays import (
     convert_like,
     lazy,
     namespace,
-    require_count,
     to_numpy,
     working_dtype,
 )
 from tprod.arrays.devices import to_device
-from tprod.decompositions.exact import svd
-from tprod.decompositions.multirank import multirank_svd
 from tprod.decompositions.qr_eigh import qr
-from tprod.decompositions.randomized import randomized_svd
-from tprod.decompositions.result import TSVD
+from tprod.estimators.pca_fitting import centred_slices, decompose, is_pooled, require_real
 from tprod.estimators.pooled import PooledFeatures
 from tprod.estimators.samples import as_samples, chunks_of
 from tprod.estimators.saving import SavableEstimator
-from tprod.faces.threads import for_each, split
+from tprod.faces.threads import for_each
 from tprod.transforms import Domain, TransformLike, domain_for
 from tprod.transforms.product import multiply_faces, multiply_into_tensor
 
@@ -125,8 +121,8 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     def _fit(self, X: Any) -> MTensor:
         self._forget("_basis")
-        slices, self.mean_ = self._centred_slices(
-            as_samples(self, X, reset=True), self.tube_transform
+        slices, self.mean_ = centred_slices(
+            as_samples(self, X, reset=True), self.tube_transform, self.device
         )
         self.n_samples_seen_, self._rest = slices.shape[1], 0.0
         self._summary = None
@@ -140,13 +136,13 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         kept components carry over. "hosvd" takes its M from the first batch.
         """
         if not hasattr(self, "_basis"):
-            slices, mean = self._centred_slices(
-                as_samples(self, X, reset=True), self.tube_transform
+            slices, mean = centred_slices(
+                as_samples(self, X, reset=True), self.tube_transform, self.device
             )
             seen, self._rest = slices.shape[1], 0.0
         else:
             X = as_samples(self, X, reset=False).astype(self.mean_.dtype, copy=False)
-            batch, batch_mean = self._centred_slices(X, self.tube_transform_)
+            batch, batch_mean = centred_slices(X, self.tube_transform_, self.device)
             seen, shift = self.n_samples_seen_ + len(X), batch_mean - self.mean_
             if self._summary is None:
                 self._summary = self._basis.mT * self._values[:, None, :]
@@ -166,71 +162,14 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self.n_samples_seen_, self.mean_, self._summary = seen, mean, to_numpy(slices.faces)
         return self
 
-    def _centred_slices(self, X: Array, transform: TransformLike) -> tuple[MTensor, Array]:
-        names = transform if isinstance(transform, tuple | list) else [transform]
-        if any(isinstance(name, str) and name.lower() == "hosvd" for name in names):
-            transform = MTensor((X - X.mean(axis=0)).swapaxes(0, 1), transform).transform
-        slices = MTensor(to_device(X, self.device).swapaxes(0, 1), transform)
-        _require_real(slices.domain)
-
-        def centre(faces: Array) -> Array:
-            xp = namespace(faces)
-            total = xp.sum(
-                faces, axis=2, keepdims=True, dtype=xp.result_type(faces.dtype, xp.float64)
-            )
-            means = xp.astype(total / faces.shape[2], faces.dtype)
-            faces -= means
-            return to_numpy(means)
-
-        count, rows, samples = slices.faces.shape
-        parts = split(count, 2**17 // (rows * samples) if self.device == "cpu" else count)
-        means = np.concatenate(for_each(centre, [slices.faces[part] for part in parts]))
-        return slices, MTensor.from_faces(means, slices.domain).to_tensor()[:, 0]
-
     def _decompose(self, slices: Any, transform: TransformLike | None = None) -> None:
-        fit = self._solve(slices, transform)
-        _require_real(fit.domain)
+        fit = decompose(self, slices, transform)
+        require_real(fit.domain)
         stored, self.tube_transform_ = fit.domain.pairing.stored, fit.transform
         self._values = to_numpy(fit.singular_values).reshape(fit.rank, -1).T[stored]
-        self._ranks = fit.multirank.ravel()[stored] if self._is_pooled else None
+        self._ranks = fit.multirank.ravel()[stored] if is_pooled(self) else None
         self._size = math.hypot(fit.norm, self._rest) if fit.domain.gain else 0.0
         self._basis = np.ascontiguousarray(to_numpy(fit.left_faces()).mT)
-
-    @property
-    def _is_pooled(self) -> bool:
-        return self.energy is not None or self.ranking == "faces"
-
-    def _solve(self, slices: Any, transform: TransformLike | None) -> TSVD:
-        if self.solver not in ("exact", "randomized") or self.ranking not in ("tubes", "faces"):
-            raise ValueError(
-                f"solver is {self.solver!r} and ranking is {self.ranking!r}; "
-                "use 'exact' or 'randomized', and 'tubes' or 'faces'"
-            )
-        if self._is_pooled and (self.solver != "exact" or not self.flatten):
-            raise ValueError("energy and ranking='faces' need solver='exact' and flatten=True")
-        if self.energy is not None:
-            return multirank_svd(slices, transform, energy=self.energy)
-        most = min(slices.shape[:2]) * (math.prod(slices.shape[2:]) if self._is_pooled else 1)
-        count = (
-            most if self.n_components is None else require_count("n_components", self.n_components)
-        )
-        if count > most:
-            raise ValueError(
-                f"n_components is {count}, but n_samples = {slices.shape[1]} of shape "
-                f"{self.sample_shape_} give at most {most}"
-            )
-        if self._is_pooled:
-            return multirank_svd(slices, transform, triplets=count)
-        if self.solver == "exact":
-            return svd(slices, count, transform)
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer | np.random.Generator):
-            seed = None if seed is None else check_random_state(seed).randint(2**31)
-        options: dict[str, Any] = {
-            "oversampling": self.oversampling,
-            "power_iterations": self.power_iterations,
-        }
-        return randomized_svd(slices, count, transform, seed=seed, **options)
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -343,11 +282,3 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _require_real(domain: Domain) -> None:
-    if domain.dtype.kind == "c":
-        raise ValueError(
-            "tube_transform would give complex features; "
-            "use a real M, or one whose rows are conjugate pairs"
-        )

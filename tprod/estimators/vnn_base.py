@@ -214,6 +214,11 @@ class BaseVNN(SavableEstimator):
         )
         return parts[..., 0] if parts.shape[2] == 1 else parts
 
+    def importances(self, X: Any) -> Array:
+        """The mean size of each feature's `contributions`, over about a thousand of the samples."""
+        sizes = np.abs(self.contributions(X[:: 1 + len(X) // 1000]))
+        return sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
+
     def transfer(self, X: Any, rescale: bool | None = None) -> Self:
         """A copy of the fitted model on the covariance of X, with no retraining and no targets.
 

@@ -1,7 +1,7 @@
 """A VNN beside its baselines: accuracy, stability and transfer."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tprod.arrays import Array, require_count
+from tprod.arrays.progress import Progress
 from tprod.estimators.linear import PENALTIES
 from tprod.estimators.pca_model import PCAModel
 
@@ -35,7 +36,7 @@ def compare_with_baselines(
     y: Any,
     folds: int = 5,
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     groups: Any = None,
 ) -> dict[str, Scores]:
     """Each method's scores over all held-out predictions of a shuffled cross-validation.

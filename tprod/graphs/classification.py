@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tprod.arrays import Array, require_count
+from tprod.arrays.progress import Progress
 from tprod.graphs import metrics
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.events import MOST_CLASSES
@@ -14,7 +15,6 @@ from tprod.graphs.links import class_weights
 from tprod.graphs.models import Design, GraphModel, Name, default_recipe, fit_best, published_recipe
 from tprod.graphs.sampling import Items, at_most, edges_as_items
 from tprod.graphs.splits import Split, split_windows
-from tprod.nn.trainer import Progress
 
 PUBLISHED_ALPHAS = tuple(np.arange(75, 96) / 100)
 MOST_ITEMS = {"train": 2_000_000, "validation": 200_000}
@@ -24,6 +24,8 @@ _STRAY_SHARE = 0.01
 
 
 class ClassResult(NamedTuple):
+    """A trained classifier of edges or nodes, and its test scores beside the baselines'."""
+
     model: GraphModel
     split: Split
     scores: dict[str, dict[str, float]]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from tprod.io.layout import folded, words_of
 from tprod.io.loaded import abridge
+from tprod.io.table_layout import folded, words_of
 from tprod.io.tables import column_named
 
 Column = str | int

@@ -16,8 +16,8 @@ from tprod.graphs.columns import Column, find_columns, is_header
 from tprod.graphs.events import Edges, merge, number_nodes
 from tprod.graphs.windows import Window
 from tprod.io import dates
-from tprod.io.layout import folded
 from tprod.io.loaded import naming_the_file
+from tprod.io.table_layout import folded
 from tprod.io.tables import Table
 
 MOST_NODE_WINDOWS = 2**28

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tprod.arrays import Array, require_count
+from tprod.arrays.progress import Progress
 from tprod.graphs import heuristics, metrics
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.history import PairHistory, decayed
 from tprod.graphs.models import Design, GraphModel, Name, default_recipe, fit_best, published_recipe
 from tprod.graphs.sampling import Items, Kind, NegativeSampler, at_most, edges_as_items
 from tprod.graphs.splits import Split, split_windows
-from tprod.nn.trainer import Progress
 from tprod.transforms import TransformLike
 
 NEGATIVES: dict[str, dict[Kind, int]] = {
@@ -30,6 +30,8 @@ _BUSIEST_NODES, _LATEST_EDGES = 500, 100_000
 
 
 class LinkResult(NamedTuple):
+    """A trained forecaster of links, and its test scores beside the heuristics'."""
+
     model: GraphModel
     split: Split
     scores: dict[str, dict[str, dict[str, float]]]

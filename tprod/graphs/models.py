@@ -6,6 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
+import tprod.nn  # noqa: F401  (Without torch, it says what to install.)
+
+# isort: split
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,6 +16,7 @@ from torch.nn.functional import softplus
 
 from tprod.arrays import Array, to_numpy
 from tprod.arrays.devices import torch_device
+from tprod.arrays.progress import Progress
 from tprod.faces.threads import split
 from tprod.graphs import networks, recurrent
 from tprod.graphs.dynamic import DynamicGraph
@@ -20,7 +24,7 @@ from tprod.graphs.features import Features
 from tprod.graphs.sampling import Items
 from tprod.nn import saving
 from tprod.nn.recipe import Recipe
-from tprod.nn.trainer import History, Progress, train
+from tprod.nn.trainer import History, train
 from tprod.transforms import TransformLike
 
 Name = Literal["pairwise", "tmgcn", "gcn", "evolvegcn", "wdgcn"]
@@ -28,6 +32,7 @@ Task = Literal["links", "edges", "nodes"]
 
 _ROWS_AT_ONCE = 2**17
 _WIDTH = 32
+_MOST_MEMBERS = 1024
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Design:
     def __post_init__(self) -> None:
         if self.name not in get_args(Name):
             raise ValueError(f"model is {self.name!r}; use one of {', '.join(get_args(Name))}")
+        if not 1 <= self.members <= _MOST_MEMBERS:
+            raise ValueError(f"members is {self.members}; it must be from 1 to {_MOST_MEMBERS}")
 
     def build(self, graph: DynamicGraph, seed: int) -> networks.Network:
         generator = torch.Generator().manual_seed(seed)
@@ -170,15 +177,15 @@ class GraphModel:
             design = Design(**state["design"])
             weights, member = state["weights"], state["member"]
             history = History(**state["history"])
-        if design.task == "edges":
-            graph = graph.with_classes(design.classes)
-        model = cls(design, graph, device=device)
-        own = model.network.state_dict()
-        if {name: x.shape for name, x in own.items()} != {
-            name: x.shape for name, x in weights.items()
-        }:
-            raise ValueError(f"{path} was trained with other node features than this graph has")
-        model.network.load_state_dict(weights)
+            if design.task == "edges":
+                graph = graph.with_classes(design.classes)
+            model = cls(design, graph, device=device)
+            own = model.network.state_dict()
+            if {name: x.shape for name, x in own.items()} != {
+                name: x.shape for name, x in weights.items()
+            }:
+                raise ValueError("it was trained with other node features than this graph has")
+            model.network.load_state_dict(weights)
         model.member, model.history = member, history
         return model
 

@@ -65,7 +65,7 @@ def decode_images(
             continue
         entries += found[name].size
         check_size((entries,))
-    ordered = {name: found[name] for name in sorted(found, key=natural_order)}
+    ordered = {name: found[name] for name in _in_order(list(found))}
     return ordered, {
         "not named as images": sorted(others, key=natural_order),
         "not readable as one image": damaged,
@@ -106,6 +106,21 @@ def stack_images(named: dict[str, Array]) -> Array:
 def natural_order(name: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", name.casefold())
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """0.25 comes before 0.5, unless names such as 1.1 and 1.10 show that points part two counts."""
+    padded = {
+        re.sub(r"(?<![0-9.])([0-9]+\.)([0-9]+)(?![0-9]|\.[0-9])", _as_decimal, name): name
+        for name in names
+    }
+    if len(padded) < len(names):
+        return sorted(names, key=natural_order)
+    return [padded[name] for name in sorted(padded, key=natural_order)]
+
+
+def _as_decimal(number: re.Match[str]) -> str:
+    return number[1] + number[2].ljust(20, "0")
 
 
 def _raise(error: OSError) -> None:

@@ -54,7 +54,7 @@ def loading_state(
     """The saved state. `rebuild` sees each dict, and undoes `describe`."""
     with container.reading(Path(path), KIND, VERSION) as reader:
         if reader.header["model"] != model:
-            raise ValueError(f"it holds a {reader.header['model']}, not a {model}")
+            raise ValueError(f"its model is {reader.header['model']}, not {model}")
 
         def decode(value: Any) -> Any:
             if isinstance(value, list):

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from tprod.io import folders, streams
-from tprod.io.layout import WHITESPACE, Recogniser, find_layout, folded
 from tprod.io.loaded import abridge, check_bytes, naming_the_file
+from tprod.io.table_layout import WHITESPACE, Recogniser, find_layout, folded
 
 MOST_BYTES = 2**32
 """Of text, once unpacked."""

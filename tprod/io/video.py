@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.arrays import extras
 from tprod.io.loaded import Loaded, check_size
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
@@ -19,9 +20,7 @@ def read_video(path: Path) -> Loaded:
     try:
         import av
     except ImportError:
-        raise ImportError(
-            'reading video needs the extra "video": pip install ".[video]" in tprod\'s folder'
-        ) from None
+        raise extras.missing("video", "reading video") from None
 
     frames = []
     with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:

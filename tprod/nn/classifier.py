@@ -12,12 +12,13 @@ from torch import Tensor, nn
 
 from tprod.arrays import Array, as_array, require_finite, to_numpy
 from tprod.arrays.devices import torch_device
+from tprod.arrays.progress import Progress
 from tprod.arrays.splits import validation_split
 from tprod.nn import saving
 from tprod.nn.augmentation import Augmenter
 from tprod.nn.networks import MatrixNet, TensorNet, smoothness
 from tprod.nn.presets import ImageRecipe
-from tprod.nn.trainer import History, Progress, train
+from tprod.nn.trainer import History, train
 
 _ENTRIES_AT_ONCE = 2**22
 
@@ -121,6 +122,11 @@ class ImageClassifier(nn.Module):
     def predict(self, images: Array) -> Array:
         """One of `classes` for each image, in NumPy."""
         return np.array(self.classes)[to_numpy(self(_checked(images)).argmax(1))]
+
+    @torch.no_grad()
+    def predict_proba(self, images: Array) -> Array:
+        """The softmax (samples, classes) of the scores, in NumPy."""
+        return to_numpy(self(_checked(images)).softmax(1))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         recipe = {f.name: getattr(self.recipe, f.name) for f in dataclasses.fields(self.recipe)}

@@ -20,6 +20,8 @@ from tprod.transforms import TransformLike
 
 
 class Operator(nn.Module):
+    """The base of the operators that a filter is a polynomial in."""
+
     def __init__(self, nodes: int, tubes: int | None, transform: TransformLike) -> None:
         super().__init__()
         self.nodes, self.has_tubes = nodes, tubes is not None

@@ -15,6 +15,8 @@ _WARM_UP_SHARE = 0.15
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """The settings of `train`."""
+
     epochs: int = 10
     batch_size: int | None = 100
     """None takes one step on all the data in each epoch."""

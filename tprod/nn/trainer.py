@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from tprod.arrays import to_numpy
+from tprod.arrays.progress import Progress
 from tprod.arrays.splits import validation_split as validation_split
 from tprod.io.atomic import check_destination
 from tprod.nn import processes, saving
@@ -22,7 +23,6 @@ from tprod.nn.recipe import Recipe
 from tprod.nn.steps import Step
 
 Data = Sequence[Tensor]
-Progress = Callable[[int, int], None]
 
 # Reading the loss makes a device wait, so it is not done after every step.
 _STEPS_BETWEEN_CHECKS = 200

@@ -17,6 +17,8 @@ def reconstruction_figure(
     axes: Sequence[str] = (),
     title: str = "",
     index: int | None = None,
+    *,
+    label: str = "Original",
 ) -> Figure:
     """One slice of `original` and of each approximation, with the differences below.
 
@@ -55,16 +57,14 @@ def reconstruction_figure(
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for panel in panels:
         panel.set_axis_off()
-    for panel, (label, image) in zip(
-        panels, {"Original": reference, **pictures}.items(), strict=False
-    ):
+    for panel, (name, image) in zip(panels, {label: reference, **pictures}.items(), strict=False):
         shown = np.clip((image - low) / (high - low or 1), 0, 1)
         panel.imshow(shown, cmap="gray", vmin=0, vmax=1, aspect=aspect)
-        panel.set_title(short(label, 40), parse_math=False)
+        panel.set_title(short(name, 40), parse_math=False)
     lower = panels[-len(differences) :]
     for panel, difference in zip(lower, differences, strict=True):
         drawn = panel.imshow(difference, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect=aspect)
-        panel.set_title("Difference from the original")
+        panel.set_title(f"Difference from the {label.lower()}", parse_math=False)
     figure.colorbar(drawn, ax=lower[-1], shrink=0.8)
     where = [f"{names[i]}{' =' * names[i].startswith('axis')} {at}" for i, at in cuts.items()]
     figure.suptitle(", ".join(filter(None, [short(title, 80), *where])), parse_math=False)

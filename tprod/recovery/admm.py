@@ -7,12 +7,12 @@ and 0 where it is missing.
 
 import functools
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tprod.arrays import Array, cast, convert_like, fresh_copy, is_complex, namespace, to_numpy
+from tprod.arrays.progress import Progress
 from tprod.faces.entries import sum_over_blocks
 from tprod.faces.schedule import map_faces
 from tprod.faces.shrinking import shrink, widest_start
@@ -40,7 +40,7 @@ def solve(
     domain: Domain,
     tolerance: float,
     max_iterations: int,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
 ) -> Solution:
     """A is row-major, in double precision, with entries up to about 1, and 0 where missing."""
     xp, (rows, columns) = namespace(A), A.shape[:2]

@@ -26,10 +26,9 @@ from tprod.arrays import (
     to_numpy,
     working_dtype,
 )
+from tprod.arrays.progress import Progress
 from tprod.recovery import admm
 from tprod.transforms import TransformLike, domain_for
-
-Progress = Callable[[int, int], None]
 
 _WILD = 1e4
 """Times the median size of an entry."""

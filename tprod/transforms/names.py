@@ -27,6 +27,7 @@ _NAMED: dict[str, Transform] = {
     "banded-harmonic": Banded(weights="harmonic"),
 }
 NAMES = (*_NAMED, "hosvd")
+"""The names that `transform=` takes."""
 
 # Longer matrices are not kept alive in a cache. Pass a `Matrix` to invert one only once.
 _LONGEST_CACHED = 512

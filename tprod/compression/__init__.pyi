@@ -1,0 +1,5 @@
+from .decoding import decompress as decompress
+from .decoding import load as load
+from .encoding import compress as compress
+from .header import FileInfo as FileInfo
+from .header import info as info
