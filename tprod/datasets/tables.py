@@ -176,7 +176,8 @@ class _Columns:
                 ):
                     codes.append(code)
                     self.notes.append(f"took {code} for no value in {self.names[position]}")
-            values = np.where(np.isin(values, codes), np.nan, values)
+            if codes:
+                values = np.where(np.isin(values, codes), np.nan, values)
             self._parsed[position] = values, is_text | np.isinf(values)
         return self._parsed[position]
 

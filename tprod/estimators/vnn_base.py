@@ -14,7 +14,7 @@ from tprod.estimators import vnn_data
 from tprod.estimators.saving import SavableEstimator
 from tprod.faces.threads import split
 
-_ENTRIES_AT_ONCE = 2**22
+_ENTRIES_AT_ONCE, _CACHED_ENTRIES = 2**22, 2**20
 _WIDTHS = {"nodes": (16,), "mean": (16, 16)}
 # A group lasso on each node's weights, which lets the readout drop the nodes that are noise.
 _NODE_PENALTY = 0.02
@@ -168,7 +168,8 @@ class BaseVNN(SavableEstimator):
         import torch
 
         network = self.network()
-        size = 1 + _ENTRIES_AT_ONCE // (Z.shape[1] * network.weight[:, 0, :, 0].numel())
+        entries = _CACHED_ENTRIES if network.weight.is_cpu else _ENTRIES_AT_ONCE
+        size = 16 + entries // (Z.shape[1] * network.weight[:, 0, :, 0].numel())
         batches = torch.tensor(Z, device=network.weight.device).split(size)
         return self.output_scale_ * to_numpy(
             torch.cat([method(network, x).mean(0) for x in batches])

@@ -24,7 +24,8 @@ _SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**21
 _COMMENT = re.compile(rb"^[#%]([ \t#%][^\n]*)?$", re.MULTILINE)
 _QUOTED = rb'(?<![^\n,;|\t ])"(?:[^"]|""){0,1000}+"(?![^\n,;|\t ])'
 _LINE = re.compile(rb'(?!\Z)((?:[^"\n]++|' + _QUOTED + rb'|")*+)\n?')
-_PADDED = re.compile(rb'[\n,;|" \t](0[0-9]|\+)')
+# Each starts with a literal, which is searched for many times faster than a class of characters.
+_PADDED = [re.compile(x) for x in (rb'0(?<![^\n,;|" \t]0)[0-9]', rb'\+(?<![^\n,;|" \t]\+)')]
 
 
 class Table:
@@ -87,17 +88,18 @@ class Table:
                     frame = self._parse(as_text)
                     break
             else:
-                if as_text and _PADDED.search(b"\n" + self._content):
+                if as_text and any(pattern.search(self._content) for pattern in _PADDED):
                     frame = self._parse(as_text)
             frame.index += self._lines_above + 1
             self._refuse_swallowed_rows(frame)
-            frame = frame.dropna(how="all")
+            if frame[0].hasnans:
+                frame = frame.dropna(how="all")
             if frame.empty:
                 raise ValueError("it has no rows of data")
             if (is_long := frame.iloc[:, layout.used :].notna().any(axis=1)).any():
                 raise ValueError(f"line {is_long.idxmax()} has more cells than the lines above")
         frame.index.name, frame.attrs["decimal"] = "line", layout.decimal
-        return frame.iloc[:, : layout.used]
+        return frame if layout.used == layout.width else frame.iloc[:, : layout.used]
 
     def _refuse_swallowed_rows(self, frame: pd.DataFrame) -> None:
         """A quote that is never meant as one makes one cell of all the rows up to the next."""
