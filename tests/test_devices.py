@@ -62,7 +62,7 @@ def test_calls_do_not_grow_with_the_faces(job, transform, dtype, batched):
         counts.append(counting.calls)
     assert counts[1].total() <= counts[0].total() + 10
     assert counts[1]["_local_scalar_dense"] <= counts[0]["_local_scalar_dense"] <= 25
-    assert not {"_linalg_svd", "linalg_qr"} & set(counts[1]) or job == "qr"
+    assert not {"_linalg_svd", "linalg_qr"} & set(counts[1])
 
 
 @pytest.mark.parametrize("transform", ["fft", "dct", "haar", "banded", "identity"])
@@ -173,3 +173,15 @@ def test_an_absent_device_gets_one_line(command, tmp_path, monkeypatch, capsys):
     assert (
         capsys.readouterr().err.splitlines()[-1].startswith("tprod: error: device cuda:99 is not")
     )
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+@pytest.mark.parametrize("shape", [(36, 36, 8), (90, 36, 8), (36, 50, 8)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_qr_is_stable_on_any_spectrum(spectrum, shape, dtype, put):
+    A, M = with_spectrum(shape, SPECTRA[spectrum], dtype), oracles.dft(8)
+    Q, R = (oracles.faces(get(x), M) for x in tprod.qr(put(A)))
+    tolerance = 60 * float(np.finfo(dtype).eps)
+    assert_close(Q @ R, oracles.faces(get(A), M), tolerance)
+    assert_close(oracles.adjoint(Q) @ Q, np.broadcast_to(np.eye(36), (8, 36, 36)), tolerance)
+    assert not np.tril(R, -1).any()

@@ -117,7 +117,11 @@ def inputs(tmp_path_factory):
     write_ratings(folder / "ratings.csv.gz", rng)
     for name, days in {"messages.csv": 70, "newer.csv": 84}.items():
         ends, dates = rng.choice(list("abcdefghijklmnop"), (2, 2 * days)), np.arange(2 * days) // 2
-        columns = {"from": ends[0], "to": ends[1], "date": np.datetime64("2024-01-01") + dates}
+        columns = {
+            "from": ends[0],
+            "to": ends[1],
+            "date": np.datetime64("2024-01-01") + dates.astype("m8[D]"),
+        }
         pd.DataFrame(columns).to_csv(folder / name, index=False)
     for name, regions in {"thickness.csv": 4, "finer.csv": 8, "new.xlsx": 4}.items():
         write_thickness(folder / name, regions, rng)

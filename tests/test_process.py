@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tprod
@@ -22,7 +23,11 @@ def blas_limits():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
 
+needs_a_known_blas = pytest.mark.skipif(not blas_limits(), reason="threadpoolctl sees no BLAS")
+
+
 @needs_two_cores
+@needs_a_known_blas
 def test_tasks_overlap_with_one_blas_thread_each():
     before, together = blas_limits(), threading.Barrier(2, timeout=60)
 
@@ -47,6 +52,7 @@ def test_the_limit_is_restored_after_a_failure(failure):
     assert blas_limits() == before
 
 
+@needs_a_known_blas
 def test_a_users_limit_is_respected():
     with threadpool_limits(1):
         assert set(for_each(lambda _: threading.get_ident(), range(50))) == {threading.get_ident()}
@@ -130,6 +136,7 @@ def test_numpy_work_loads_no_heavy_library():
 
 
 @needs_two_cores
+@needs_a_known_blas
 def test_any_thread_can_limit_blas_after_another_has():
     def limits_within():
         return {x for found in for_each(lambda _: blas_limits(), range(2)) for x in found}
@@ -150,3 +157,50 @@ def test_a_thread_can_work_on_after_the_main_one_has_ended():
         "threading.Thread(target=work).start()"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "2"
+
+
+def run(program):
+    return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120).strip()
+
+
+@needs_two_cores
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_child_of_a_process_that_has_used_torchs_threads():
+    program = """
+import multiprocessing, torch, tprod
+def invert(*shape):
+    return tuple(tprod.inv(torch.from_numpy(A.numpy()[..., : shape[2]].copy())).shape)
+A = torch.randn(150, 150, 8).sin()
+for _ in range(2):  # tprod's threads are first imported in the child, and then in the parent.
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.starmap(invert, [(150, 150, 1), (150, 150, 8)]) == [(150, 150, 1), A.shape])
+    invert(*A.shape)
+"""
+    assert run(program).split() == ["True", "True"]
+
+
+@needs_two_cores
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a timer, and GNU OpenMP")
+def test_no_interrupt_is_lost_on_torchs_threads():
+    program = """
+import signal, torch
+caught = 0
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+from tprod.faces.openmp import on_torch_threads
+for delay in range(200):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 1e-4 + delay * 1e-6)
+        while signal.getitimer(signal.ITIMER_REAL)[0]:
+            on_torch_threads(int)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except KeyboardInterrupt:
+        caught += 1
+print(caught)
+"""
+    assert run(program) == "200"
+
+
+def test_a_numpy_call_after_one_with_torch():
+    X = tprod.MTensor(random((200, 200)))[::-1]
+    tprod.norm(torch.ones(2, 2))
+    assert_close((tprod.inv(X) @ X).to_tensor(), np.eye(200), 1e-9)

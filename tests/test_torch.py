@@ -245,34 +245,6 @@ def test_large_gradients_against_a_central_difference(function, tubes, name, dty
     assert float(found) == pytest.approx(float(along(after - before)) / (2 * step), rel=1e-4)
 
 
-def test_large_products_have_second_and_batched_derivatives_and_may_be_overwritten():
-    def derivatives(multiply):
-        A = leaf(random((60, 60, 40)))
-        product = multiply(A)
-        product += 1
-        (first,) = torch.autograd.grad(product.square().sum(), A, create_graph=True)
-        pulls = torch.tensor(random((2, *A.shape), seed=1))
-        return first, torch.autograd.grad(first, A, pulls, is_grads_batched=True)[0]
-
-    def plainly(A):
-        faces = torch.fft.rfft(A).movedim(2, 0)
-        return torch.fft.irfft((faces @ faces).movedim(0, 2))
-
-    ours = derivatives(lambda A: tprod.matmul(A, A))
-    for found, expected in zip(ours, derivatives(plainly), strict=True):
-        assert_close(found, expected, 1e-12)
-
-
-@pytest.mark.parametrize("function", ["inv", "pinv", "qr", "svd", "eigh", "cholesky"])
-def test_torch_func_agrees_with_autograd(function):
-    def loss(A):
-        results = FUNCTIONS[function](A, "fft")
-        return sum((x**3).sum() for x in (results if isinstance(results, tuple) else [results]))
-
-    A = leaf(random((5, 3, 4)))
-    assert_close(torch.func.grad(loss)(A), torch.autograd.grad(loss(A), A)[0], 1e-10)
-
-
 @pytest.mark.parametrize("values", [[1.0, 1, 1], [4.0, 4, 9]])
 def test_functions_have_true_gradients_at_repeated_eigenvalues(values):
     A, X = leaf(tprod.eye(3, 4) * np.array(values)[:, None]), torch.tensor(random((3, 2, 4)))

@@ -45,7 +45,6 @@ def polynomial_filter(
         raise ValueError("coefficients are complex but A and X are real; make one of those complex")
     if is_torch(taps) and shift.was_torch:
         faces, signals = shift.export(faces), shift.export(signals)
-        shift = shift._replace(was_torch=False)
     if is_torch(taps) and not is_torch(faces):
         raise ValueError("coefficients is a torch tensor but A is not; pass all in one library")
     taps = cast(taps, domain.dtype)

@@ -9,7 +9,17 @@ import numpy as np
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import Operand, operand
 from tprod.algebra.shapes import require_square
-from tprod.arrays import Array, cast, detach, namespace, precision, working_dtype
+from tprod.arrays import (
+    Array,
+    cast,
+    detach,
+    is_within_torch_func,
+    namespace,
+    precision,
+    to_numpy,
+    tracks_gradients,
+    working_dtype,
+)
 from tprod.faces import factorisations
 from tprod.faces.derivatives import is_resolved
 from tprod.faces.exponential import exponential
@@ -44,9 +54,13 @@ def function_of(
 ) -> MTensor:
     """f(A), or its product with the faces `signal`, for which it is not formed."""
     values, vectors = eigenpairs(given)
-    gains = function(values)
+    gains = function(given.export(values))
     if np.shape(gains) != values.shape or working_dtype(gains).kind == "c":
         raise ValueError("the function must give one real number for each eigenvalue")
+    if given.was_torch and tracks_gradients(gains):
+        vectors, signal = given.export(vectors), signal if signal is None else given.export(signal)
+    elif given.was_torch:
+        gains = to_numpy(gains)
     back = adjoint(vectors)
     scores = back if signal is None else multiply_faces(back, signal)
     filtered = cast(scores * gains[..., None], working_dtype(vectors))
@@ -67,18 +81,28 @@ def _with_repeats(
 
     There the divided difference of f is its slope (Daleckii and Krein, 1965).
     """
-    import torch
-
     values, vectors = values.detach(), vectors.detach()
     is_repeated = ~is_resolved(values[:, None] - values[..., None], values)
     is_repeated.diagonal(0, 1, 2).fill_(False)
     if not is_repeated.any():
         return filtered
-    slopes = torch.func.grad(lambda x: function(x).sum())(values).detach().nan_to_num(0, 0, 0)
+    slopes = _slopes(function, values).nan_to_num(0, 0, 0)
     faces = given.transformed().faces
     change = vectors.mH @ (faces - faces.detach()) @ vectors
     weights = is_repeated * (slopes[:, None] + slopes[..., None]) / 4
     return filtered + (weights * (change + change.mH)) @ scores.detach()
+
+
+def _slopes(function: Callable[[Array], Array], values: Array) -> Array:
+    import torch
+
+    if is_within_torch_func():
+        return torch.func.grad(lambda x: function(x).sum())(values).detach()
+    # Hooks of its own keep this graph out of any checkpoint.
+    with torch.autograd.graph.saved_tensors_hooks(detach, detach):
+        total = function(leaf := values.clone().requires_grad_()).sum()
+    slopes = torch.autograd.grad(total, leaf, allow_unused=True)[0] if total.requires_grad else None
+    return torch.zeros_like(values) if slopes is None else slopes
 
 
 def matrix_power(A: Any, exponent: float, transform: TransformLike | None = None) -> Any:

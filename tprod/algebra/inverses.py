@@ -84,7 +84,9 @@ def _pseudo_inverse(faces: Array, real: Array | None, rtol: float) -> Parts:
     if (view := host_view(faces)) is not None and view is not faces:
         return (convert_like(_pseudo_inverse(view, real, rtol)[0], faces),)
     if view is not None and not is_little(view):
-        result, norms, inverse_norms = map_faces(full_rank_inverse, view, real=real)
+        result, norms, inverse_norms = map_faces(
+            full_rank_inverse, view, real=real, bound_by="scipy"
+        )
         if norms.max() * inverse_norms.max() * max(rtol, precision(view).eps) < 0.5:
             return (result,)
     left, values, right_h, _ = map_faces(thin_svd, faces, real=real, bound_by="scipy")

@@ -9,15 +9,17 @@ from tprod.arrays import (
     Array,
     as_tensor,
     convert_like,
+    detach,
     export,
-    is_plain_cpu,
+    is_recorded_on_host,
     is_torch,
     same_library,
     tracks_gradients,
     working_dtype,
 )
+from tprod.faces.kernels import Kernel
 from tprod.faces.primitives import Parts
-from tprod.faces.schedule import Kernel, map_faces
+from tprod.faces.schedule import map_faces
 from tprod.faces.svd import (
     cut_to_rank,
     singular_values,
@@ -98,17 +100,15 @@ class Operand(NamedTuple):
 
     def singular_values(self) -> Array:
         """(faces, min(rows, columns))."""
-        if self.is_tracked and is_plain_cpu(self.array):
+        if is_recorded_on_host(self.array):
             return self.map(thin_svd, bound_by="scipy")[1]
         return self.map(singular_values, bound_by="scipy")[0]
 
     def untracked(self) -> "Operand":
-        """The same faces, outside autograd."""
-        if not self.is_tracked:
-            return self
-        return self._replace(
-            value=MTensor.from_faces(self.transformed().faces.detach(), self.domain)
-        )
+        """For results that have no gradient."""
+        if self.is_transformed:
+            return self._replace(value=MTensor.from_faces(detach(self.array), self.domain))
+        return self._replace(value=detach(self.value))
 
     def in_kind(self, result: MTensor) -> Any:
         """An MTensor for whoever passed one, and an array for whoever passed an array."""

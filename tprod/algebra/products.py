@@ -7,7 +7,6 @@ import numpy as np
 
 from tprod.algebra.blocked import blocked_product
 from tprod.algebra.diagonal import diagonal_tensor
-from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand, operands
 from tprod.algebra.shapes import require_chained, tube_lengths
 from tprod.arrays import (
@@ -28,7 +27,6 @@ from tprod.arrays import (
 from tprod.arrays.lazy import is_dask
 from tprod.transforms import TransformLike, domain_for
 from tprod.transforms.product import (
-    multiply_faces,
     multiply_in_torch,
     multiply_tensors,
     suits_torch,
@@ -60,14 +58,7 @@ def matmul(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
 
 def facewise_product(A: Any, B: Any) -> Array:
     """Each frontal slice of A (m, p, *tubes) times the same slice of B (p, q, *tubes)."""
-    if any(is_dask(x) or isinstance(x, MTensor) for x in (A, B)):
-        return matmul(A, B, "identity")
-    left, right = operands(A, B, "identity")
-    require_chained(left.shape, right.shape)
-    # Its slices stay one after another in memory, as the next such product wants them.
-    slices = multiply_faces(*(left.domain.to_faces(x.value) for x in (left, right)))
-    product = slices.swapaxes(0, 2).swapaxes(0, 1)
-    return left.export(product.reshape(*product.shape[:2], *left.domain.tubes))
+    return matmul(A, B, "identity")
 
 
 def mode3_product(A: Any, M: Any, axis: int = 2) -> Array:

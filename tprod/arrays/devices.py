@@ -12,13 +12,13 @@ from tprod.arrays.libraries import Array
 
 
 def torch_device(device: Any) -> Any:
-    """The `torch.device` of this name, if it works."""
+    """The `torch.device` of this name, if it works and has double precision, which MPS lacks."""
     try:
         import torch
     except ImportError:
         raise extras.missing("torch", f"device {device}") from None
     try:
-        probe = torch.zeros(1, device=device)
+        probe = torch.zeros(1, dtype=torch.float64, device=device)
         probe.item()
     except Exception as error:  # torch raises a different kind for each missing backend.
         cause = str(error).strip().splitlines()[0].split(". ")[0]

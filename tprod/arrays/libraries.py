@@ -54,6 +54,7 @@ def is_plain_cpu(tensor: Array) -> bool:
     return (
         tensor.is_cpu
         and type(tensor) in (torch.Tensor, torch.nn.Parameter)  # Subclasses watch operations.
+        and tensor.dtype is not torch.bfloat16
         and not torch.compiler.is_compiling()
         and not is_transformed(tensor)
     )
@@ -61,12 +62,18 @@ def is_plain_cpu(tensor: Array) -> bool:
 
 def is_recorded_on_host(*tensors: Array) -> bool:
     """Whether autograd is all that keeps `host_view` from them."""
+    if isinstance(tensors[0], np.ndarray) or not any(tensor.requires_grad for tensor in tensors):
+        return False
+    torch = sys.modules["torch"]
     return (
-        not isinstance(tensors[0], np.ndarray)
-        and sys.modules["torch"].is_grad_enabled()
-        and any(tensor.requires_grad for tensor in tensors)
+        torch.is_grad_enabled()
         and all(map(is_plain_cpu, tensors))
+        and not (is_within_torch_func() or torch.is_autocast_enabled("cpu"))
     )
+
+
+def is_within_torch_func() -> bool:
+    return sys.modules["torch"]._C._are_functorch_transforms_active()
 
 
 def host_view(array: Array) -> Array | None:
@@ -94,7 +101,9 @@ def convert_like(values: Array, like: Array) -> Array:
 
 def export(values: Array, as_torch: bool) -> Array:
     """A result for the user, who may have passed a torch tensor that NumPy stood in for."""
-    return sys.modules["torch"].from_numpy(np.asarray(values)) if as_torch else values
+    if not as_torch or is_torch(values):
+        return values
+    return sys.modules["torch"].from_numpy(np.asarray(values))
 
 
 def detach(array: Array) -> Array:

@@ -37,20 +37,23 @@ def squared_norms(stack: Array) -> Array:
 
 
 def frobenius_norm(array: Array, axis: tuple[int, ...] | None = None) -> Array:
-    """The root of the sum of squared magnitudes over `axis`, or over everything."""
+    """The root of the sum of squared magnitudes: of all, along one axis, or of each face."""
     if isinstance(array, np.ndarray):
         norm = _unscaled(array, axis)
     elif (view := host_view(array)) is not None:
         return export(frobenius_norm(view, axis), as_torch=True)
-    elif axis is None and is_plain_cpu(array):
-        norm = array.norm()
-        if not _limits(array.dtype)[2] < (found := norm.item()) < np.inf:
-            norm = None
-        elif norm.itemsize < 8 and array.numel() > _STAGE:  # torch's long sum is rough.
-            norm = norm * (frobenius_norm(array.detach()).item() / found)
     else:
-        norm = None
+        norm = _recorded(array) if axis is None and is_plain_cpu(array) else None
     return _scaled(array, axis) if norm is None else norm
+
+
+def _recorded(tensor: Array) -> Array | None:
+    """torch's own, which has the quickest derivative, unless the squares leave the range."""
+    norm = tensor.norm()
+    if not _limits(tensor.dtype)[2] < (found := norm.item()) < np.inf:
+        return None
+    is_rough = norm.itemsize < 8 and tensor.numel() > _STAGE
+    return norm * (frobenius_norm(tensor.detach()).item() / found if is_rough else 1)
 
 
 @np.errstate(all="ignore")

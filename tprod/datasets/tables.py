@@ -223,7 +223,7 @@ class _Columns:
 
     def ids(self, others: set[int]) -> "pd.DataFrame":
         chosen = sorted(set(self.named_as_ids) - others)
-        ids = self.frame[chosen].astype(object).fillna("")
+        ids = self.frame[chosen].astype(object).where(self.frame[chosen].notna(), "")
         return ids.set_axis([self.names[i] for i in chosen], axis=1)
 
     def _refuse(self, position: int, is_text: Array) -> None:

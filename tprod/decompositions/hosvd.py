@@ -14,6 +14,7 @@ from tprod.arrays import (
     cast,
     conj,
     detach,
+    fresh_copy,
     frobenius_norm,
     namespace,
     precision,
@@ -92,12 +93,12 @@ def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
             unfolding = namespace(A).moveaxis(A, axis, 0).reshape(1, A.shape[axis], -1)
             kernel = thin_svd if tracks_gradients(A) else partial(truncated_svd, rank=int(rank))
             factors.append(map_faces(kernel, unfolding)[0][0, :, :rank])
-    core = _multiply_modes(A, [conj(factor).T for factor in factors])
+    core = cast(_multiply_modes(A, [conj(factor).T for factor in factors]), working_dtype(A))
     kept, whole = (float(frobenius_norm(detach(x))) for x in (core, A))
     error = math.sqrt(max(0, 1 - (kept / whole) ** 2)) if whole else 0.0
     if whole and error < precision(A).eps ** 0.125:  # Cancellation has taken too many digits.
         error = float(frobenius_norm(detach(A - _multiply_modes(core, factors)))) / whole
-    return HOSVD(core, tuple(factors), error)
+    return HOSVD(core, tuple(map(fresh_copy, factors)), error)
 
 
 def _multiply_modes(tensor: Array, matrices: Sequence[Array]) -> Array:

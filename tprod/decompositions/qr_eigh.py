@@ -37,7 +37,7 @@ def qr(
     if mode not in ("reduced", "complete"):
         raise ValueError(f"mode is {mode!r}; use 'reduced' or 'complete'")
     given = operand(A, transform)
-    basis, upper = given.map(factorisations.qr)
+    basis, upper = given.map(factorisations.qr, bound_by="scipy")
     if mode == "complete":
         xp = namespace(upper)
         upper = xp.concat(

@@ -47,7 +47,7 @@ def logistic(Z: Array, codes: Array) -> tuple[Array, Array, Array]:
         for penalty in PENALTIES[::-3][1:-1]:
             logits = np.zeros((len(Z), 1 if codes.max() == 1 else codes.max() + 1))
             for number in np.unique(fold[fold >= 0]):
-                model, held = models[number].set_params(C=1 / penalty), fold == number
+                model, held = models[number].set_params(**_penalised(penalty)), fold == number
                 logits[held] = (
                     model.fit(Z[~held], codes[~held])
                     .decision_function(Z[held])
@@ -59,8 +59,13 @@ def logistic(Z: Array, codes: Array) -> tuple[Array, Array, Array]:
             if loss > 1.05 * best[0]:
                 break
             best = min(best, (loss, penalty, logits), key=lambda tried: tried[0])
-        model = models[-1].set_params(C=1 / best[1]).fit(Z, codes)
+        model = models[-1].set_params(**_penalised(best[1])).fit(Z, codes)
     return model.coef_ if basis is None else model.coef_ @ basis.T, model.intercept_, best[2]
+
+
+def _penalised(penalty: float) -> dict[str, float]:
+    """scikit-learn 1.10 replaces C with its reciprocal."""
+    return {"alpha": penalty} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / penalty}
 
 
 def all_logits(outputs: Array) -> Array:

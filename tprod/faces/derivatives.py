@@ -36,6 +36,12 @@ def _masks(size: int) -> tuple[Constant, Constant]:
     return Constant(np.eye(size)), Constant(np.tri(size).T - np.eye(size) / 2)
 
 
+def joined(stacks: list[Array], axis: int) -> Array:
+    """torch can batch gradients through `cat`, but not through its alias."""
+    xp = namespace(stacks[0])
+    return (np.concatenate if xp is np else xp.cat)(stacks, axis)
+
+
 def _mirrored(square: Array) -> Array:
     """The Hermitian faces with these upper triangles."""
     half = square * _masks(square.shape[1])[1].like(square)
@@ -46,10 +52,8 @@ def _through_phases(vectors: Array, by_vectors: Array, *others: tuple[Array, Arr
     """The gradient by `vectors`, given that the sign convention turns them, and `others` too."""
     if not is_complex(vectors):
         return by_vectors
-    xp, weights = namespace(vectors), convention(vectors)
-    turning: Array = sum(
-        xp.vecdot(*pair, axis=-2).imag for pair in [(vectors, by_vectors), *others]
-    )
+    weights, pairs = convention(vectors), [(vectors, by_vectors), *others]
+    turning: Array = sum((first.conj() * second).sum(-2).imag for first, second in pairs)
     sums = (weights @ vectors).real
     return by_vectors - weights.T * (1j * turning[:, None] / (sums + (sums == 0)))
 
@@ -91,7 +95,7 @@ def qr(stack: Array, basis: Array, upper: Array, by_basis: Array, by_upper: Arra
     if side < upper.shape[2]:  # The columns past the first square are only projected.
         by_basis = by_basis + stack[..., side:] @ adjoint(by_upper[..., side:])
         (first,) = qr(stack, basis, upper[..., :side], by_basis, by_upper[..., :side])
-        return (namespace(stack).concat([first, basis @ by_upper[..., side:]], axis=2),)
+        return (joined([first, basis @ by_upper[..., side:]], 2),)
     lower = adjoint(upper)
     turn = _mirrored(by_upper @ lower - adjoint(basis) @ by_basis)
     return ((by_basis + basis @ turn) @ triangular_inverse(lower),)
@@ -118,6 +122,9 @@ def pseudo_inverse(stack: Array, result: Array, by_result: Array) -> Parts:
     if stack.shape[1] < stack.shape[2]:
         return (pseudo_inverse(stack.mT, result.mT, by_result.mT)[0].mT,)
     back, pull = adjoint(result), adjoint(by_result)
-    outward, inward = pull @ (result @ back), result @ pull
+    # The inverse times itself could leave the range.
+    scale = namespace(stack).max(abs(detach(result)), axis=(1, 2), keepdims=True)
+    scale = scale + (scale == 0)
+    outward, inward = pull * scale @ ((unit := result / scale) @ back), result @ pull
     sideways = inward - inward @ (result @ stack)
-    return (outward - stack @ (result @ outward) + back @ (sideways - adjoint(inward)),)
+    return (outward - stack * scale @ (unit @ outward) + back @ (sideways - adjoint(inward)),)

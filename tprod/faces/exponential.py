@@ -9,10 +9,11 @@ import math
 import numpy as np
 import scipy.linalg
 
-from tprod.arrays import Array, namespace
+from tprod.arrays import Array, namespace, precision
+from tprod.faces.derivatives import joined
+from tprod.faces.kernels import Differentiable
 from tprod.faces.primitives import Parts, adjoint, redo_rejected
 from tprod.faces.scaling import require_finite_faces
-from tprod.faces.schedule import Differentiable
 
 # Up to this norm, the terms past the 16th power are below double precision.
 _REACH = 0.78
@@ -63,10 +64,9 @@ def _taylor(powers: Array) -> Array:
 def _pull_back(stack: Array, _: Array, gradient: Array) -> Parts:
     """The exponential of [[Aᴴ, G], [0, Aᴴ]] has the derivative in its corner."""
     xp, size, back = namespace(stack), stack.shape[1], adjoint(stack)
-    peak = xp.max(abs(gradient), axis=(1, 2), keepdims=True)
-    scale = size * (peak + (peak == 0))
+    scale = abs(gradient).sum((1, 2))[:, None, None] / size + float(precision(stack).tiny) ** 0.5
     rows = ([back, gradient / scale], [xp.zeros_like(back), back])
-    block = xp.concat([xp.concat(row, axis=2) for row in rows], axis=1)
+    block = joined([joined(row, 2) for row in rows], 1)
     return (_of_any(block)[:, :size, size:] * scale,)
 
 

@@ -2,21 +2,56 @@
 
 import numpy as np
 
-from tprod.arrays import Array, conj, detach, frobenius_norm, namespace, precision, widened
+from tprod.arrays import (
+    Array,
+    conj,
+    detach,
+    frobenius_norm,
+    namespace,
+    precision,
+    tracks_gradients,
+    widened,
+)
 from tprod.faces import derivatives, lapack
-from tprod.faces.primitives import SMALL_SIDE, Parts, hermitian_eigenpairs, linalg_for, narrowed
+from tprod.faces.gram_svd import TOLERANCE
+from tprod.faces.kernels import Differentiable
+from tprod.faces.orthonormal import orthonormalise
+from tprod.faces.primitives import (
+    SMALL_SIDE,
+    Parts,
+    adjoint,
+    hermitian_eigenpairs,
+    householder_qr,
+    linalg_for,
+    narrowed,
+    redo_rejected,
+)
 from tprod.faces.scaling import require_finite_faces, rescale
-from tprod.faces.schedule import Differentiable
 from tprod.faces.signs import conventional_phases, phases
+
+_FEWEST_BATCHED = 4
 
 
 def _qr(stack: Array) -> Parts:
     """The thin Q and R, with a real and non-negative diagonal in R."""
-    xp = namespace(stack)
     scaled = rescale(stack)
-    basis, upper = xp.linalg.qr(scaled.stack)
+    is_batched = not isinstance(stack, np.ndarray) and len(stack) >= _FEWEST_BATCHED
+    if is_batched and not tracks_gradients(stack):
+        basis, upper = redo_rejected(*_qr_by_products(scaled.stack), householder_qr, scaled.stack)
+    else:
+        basis, upper = householder_qr(scaled.stack)
     signs = phases(upper.diagonal(0, 1, 2))
     return basis * signs[:, None, :], upper * scaled.restore(conj(signs))[:, :, None]
+
+
+def _qr_by_products(stack: Array) -> tuple[Array, Parts]:
+    """A GPU takes Householder's face by face. This is accepted where each column is as exact."""
+    wide = widened(stack)
+    basis = orthonormalise(wide[..., : stack.shape[1]])
+    upper = (adjoint(basis) @ wide).triu()
+    errors, sizes = (frobenius_norm(x, axis=(1,)) for x in (basis @ upper - wide, wide))
+    accepted = (errors <= TOLERANCE * float(precision(stack).eps) * sizes).all(1)
+    return accepted, narrowed((basis, upper), stack)
 
 
 def _hermitian_part(stack: Array) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ _COMPLEX_NAMES = {
     "syrk": "herk",
     "sytrd": "hetrd",
     "ormtr": "unmtr",
+    "orgqr": "ungqr",
     "ormbr": "unmbr",
     "syevd": "heevd",
 }

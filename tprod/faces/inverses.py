@@ -6,9 +6,9 @@ import numpy as np
 
 from tprod.arrays import Array, Constant, detach, frobenius_norm, namespace
 from tprod.faces import derivatives
-from tprod.faces.primitives import Parts, adjoint, linalg_for, triangular_inverse
+from tprod.faces.kernels import Differentiable
+from tprod.faces.primitives import Parts, adjoint, householder_qr, linalg_for, triangular_inverse
 from tprod.faces.scaling import require_finite_faces
-from tprod.faces.schedule import Differentiable
 
 _PROBES = 4
 
@@ -49,7 +49,7 @@ def full_rank_inverse(stack: Array) -> Parts:
     if stack.shape[1] < stack.shape[2]:
         transposed, *norms = full_rank_inverse(stack.mT)
         return transposed.mT, *norms
-    basis, upper = np.linalg.qr(stack)
+    basis, upper = householder_qr(stack)
     undo = triangular_inverse(upper.mT).mT
     return undo @ adjoint(basis), _sizes(upper), _sizes(undo)
 

@@ -53,6 +53,16 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     return factor, inverse
 
 
+def qr(tall: Array) -> tuple[Array, Array]:
+    (count, rows, columns), basis = tall.shape, tall.mT.copy()
+    scales, work = np.empty((count, columns), tall.dtype), np.empty(_BLOCK * columns, tall.dtype)
+    arrays = basis, rows, scales, work, work.size, statuses(count)
+    call_each("geqrf", tall.dtype, count, rows, columns, *arrays)
+    upper = np.triu(basis.mT[:, :columns])
+    call_each("orgqr", tall.dtype, count, rows, columns, columns, *arrays)
+    return basis.mT, upper
+
+
 def inv(stack: Array) -> Array:
     """NaN where a face is singular."""
     (count, size, _), (factors, pivots, failed) = stack.shape, _lu(stack)

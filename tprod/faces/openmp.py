@@ -7,7 +7,7 @@ never rest, and other threads would have to share the cores with them.
 import ctypes
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _Region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -31,12 +31,17 @@ def on_torch_threads(work: Callable[[], object]) -> None:
     """Call `work` once on each of them. A smaller team would make the runtime end the others."""
     errors: list[BaseException] = []
 
-    def guarded(_: object) -> None:
+    def guarded() -> Iterator[None]:
         try:
+            yield
             work()
         except BaseException as error:  # Nothing can be raised through the runtime.
             errors.append(error)
 
-    _entry()(_Region(guarded), None, sys.modules["torch"].get_num_threads(), 0)
+    # A function would lose an interrupt that came before its `try`. These are already within it.
+    team = [guarded() for _ in range(sys.modules["torch"].get_num_threads())]
+    for member in team:
+        next(member)
+    _entry()(_Region(functools.partial(next, map(next, team))), None, len(team), 0)
     if errors:
         raise errors[0]

@@ -10,6 +10,7 @@ from tprod.faces.primitives import (
     Parts,
     adjoint,
     cholesky_with_inverse,
+    householder_qr,
     is_little,
     lower_gram,
     narrowed,
@@ -77,4 +78,4 @@ def _stable_basis(tall: Array) -> Parts:
 
 
 def _householder(tall: Array) -> Parts:
-    return (namespace(tall).linalg.qr(tall)[0],)
+    return householder_qr(tall)[:1]

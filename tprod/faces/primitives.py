@@ -61,6 +61,14 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     return factor, xp.where(status[:, None, None] == 0, triangular_inverse(factor), xp.nan)
 
 
+def householder_qr(stack: Array) -> Parts:
+    """The thin Q and R. NumPy's own takes four copies of the faces, in double precision."""
+    _, rows, columns = stack.shape
+    if isinstance(stack, np.ndarray) and rows >= columns and rows * columns > SMALL_SIDE**2:
+        return lapack.qr(stack)
+    return tuple(namespace(stack).linalg.qr(stack))
+
+
 def linalg_for(stack: Array) -> Any:
     """Where to find `cholesky`, `inv` and `solve` for these square faces."""
     is_large = isinstance(stack, np.ndarray) and stack.shape[1] > SMALL_SIDE

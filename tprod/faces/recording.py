@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tprod.arrays import is_transformed
+from tprod.arrays import is_within_torch_func
 
 Step = Callable[..., tuple[Tensor, ...]]
 
@@ -45,7 +45,7 @@ def record(compute: Step, pull_back: Step, count: int, *inputs: Tensor) -> tuple
 
     `pull_back` takes the inputs, those results and their gradients, and gives the inputs'.
     """
-    operation = _Transformable if any(map(is_transformed, inputs)) else _Recorded
+    operation = _Transformable if is_within_torch_func() else _Recorded
     return operation.apply((compute, pull_back, count), *inputs)
 
 

@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,23 +14,21 @@ from tprod.arrays import (
     export,
     host_view,
     is_complex,
-    is_plain_cpu,
     namespace,
     serves_torch,
     to_numpy,
-    tracks_gradients,
 )
 from tprod.arrays.devices import free_bytes
+from tprod.faces.kernels import Differentiable, Kernel
 from tprod.faces.primitives import Parts
 from tprod.faces.threads import (
     Library,
     for_each,
+    may_use_torchs_threads,
     on_one_thread,
     split,
     thread_count,
 )
-
-Kernel = Callable[..., Parts]
 
 # Work is counted in multiplications. This much takes about as long as the Python in one call of a
 # kernel.
@@ -59,30 +56,6 @@ class OnDemand:
 
     def __getitem__(self, chunk: slice) -> Array:
         return self.make(chunk)
-
-
-@dataclass(frozen=True)
-class Differentiable:
-    """A kernel whose first `results` have a derivative, as in `derivatives`.
-
-    Under autograd both then take the host's route. Elsewhere torch differentiates the kernel's own
-    steps, unless that would fail and ours is needed `on_any_device`.
-    """
-
-    kernel: Kernel
-    pull_back: Kernel
-    results: int = 1
-    on_any_device: bool = False
-    is_one_call: bool = True
-    """Whether it is one routine of torch's, which shares a lone face among its threads."""
-
-    def __call__(self, *stacks: Array) -> Parts:
-        return self.kernel(*stacks)
-
-    def is_recorded(self, stacks: Parts) -> bool:
-        return any(map(tracks_gradients, stacks)) and (
-            self.on_any_device or (len(stacks[0]) > 1 and all(map(is_plain_cpu, stacks)))
-        )
 
 
 def map_faces(
@@ -130,13 +103,10 @@ def _on_host(
         whole = functools.partial(kernel, stacks[0][:], *stacks[1:])
         return whole() if is_quiet else on_one_thread(whole)
 
-    if (
-        count == 1
-        and serves_torch.get()
-        and isinstance(kernel, Differentiable)
-        and kernel.is_one_call
-    ):
-        return tuple(map(to_numpy, kernel(*(export(x, as_torch=True) for x in stacks))))
+    is_one_call = isinstance(kernel, Differentiable) and kernel.is_one_call
+    if count == 1 and is_one_call and may_use_torchs_threads():
+        tensors = (export(np.require(x, requirements=["C", "W"]), as_torch=True) for x in stacks)
+        return tuple(map(to_numpy, kernel(*tensors)))
 
     threads = thread_count()
     length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))

@@ -21,7 +21,7 @@ from tprod.arrays import (
 from tprod.faces.primitives import Parts, is_little, lower_gram, narrowed, reduce_hermitian
 from tprod.faces.scaling import require_finite_faces, rescale
 from tprod.faces.schedule import map_faces, map_groups
-from tprod.faces.svd import singular_values, thin_svd, truncated_svd
+from tprod.faces.svd import is_one_kernel, singular_values, thin_svd, truncated_svd
 
 
 class Ragged(NamedTuple):
@@ -44,7 +44,7 @@ class Spectra:
         self._stack, self._real = stack, real
         self._reduced: list[Array] = []
         self._whole: Parts = ()
-        if is_little(stack, times=8) or tracks_gradients(stack):
+        if is_little(stack, times=8) or is_one_kernel(stack) or tracks_gradients(stack):
             self._whole = map_faces(thin_svd, stack, real=real, bound_by="scipy")
             values = self._whole[1]
         else:

@@ -17,6 +17,7 @@ from tprod.arrays import (
 )
 from tprod.faces import derivatives, lapack
 from tprod.faces.gram_svd import thin_gram_svd, truncated_gram_svd
+from tprod.faces.kernels import Differentiable
 from tprod.faces.primitives import (
     SMALL_SIDE,
     Parts,
@@ -26,13 +27,18 @@ from tprod.faces.primitives import (
     redo_rejected,
 )
 from tprod.faces.scaling import NonFiniteFaceError, Scaled, require_finite_faces, rescale
-from tprod.faces.schedule import Differentiable, map_faces
+from tprod.faces.schedule import map_faces
 from tprod.faces.signs import with_conventional_signs
 from tprod.faces.subspace_svd import subspace_svd
 from tprod.faces.threads import split
 
 # Beyond this many, even the smallest faces keep a GPU busy for longer than the calls take.
 _MANY_FACES = 512
+
+
+def is_one_kernel(stack: Array) -> bool:
+    """Whether a GPU finds all the triplets sooner than a cleverer method could be launched."""
+    return not isinstance(stack, np.ndarray) and fits_a_warp(stack) and len(stack) <= _MANY_FACES
 
 
 def truncated_svd(stack: Array, rank: int, reduced: Parts | None = None) -> Parts:
@@ -109,7 +115,7 @@ def leading_triplets(stack: Array, rank: int, reduced: Parts | None = None) -> P
     methods: list[Callable[[Array, int], tuple[Array, Parts]]] = []
     from_gram = functools.partial(truncated_gram_svd, reduced=reduced)
     if not isinstance(stack, np.ndarray):
-        if reduced or not fits_a_warp(stack) or len(stack) > _MANY_FACES:
+        if reduced or not is_one_kernel(stack):
             is_enough = reduced or 2 * rank <= columns or precision(stack).bits == 32
             methods += [from_gram] * bool(is_enough) + [thin_gram_svd] * (rows >= 2 * columns)
     elif not is_little(stack) and rows * columns > 64:

@@ -53,14 +53,26 @@ class _Cores:
     that come meanwhile, nested ones included, work in their own thread.
     """
 
-    def __init__(self, is_forked: bool = False) -> None:
-        self.is_forked = is_forked  # OpenMP hangs in the child of a process that has used it.
+    def __init__(self, is_forked: bool) -> None:
+        self.is_forked = is_forked
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="tprod")
         self.limit: _OneThread | None = None
 
 
-_cores = _Cores()
+def _was_forked() -> bool:
+    """This module may be first imported in a child."""
+    processes = sys.modules.get("multiprocessing")
+    is_child = processes is not None and processes.parent_process() is not None
+    return is_child and sys.modules["multiprocessing"].get_start_method(allow_none=True) != "spawn"
+
+
+_cores = _Cores(_was_forked())
+
+
+def may_use_torchs_threads() -> bool:
+    """OpenMP hangs in the child of a process that has used it."""
+    return serves_torch.get() and not _cores.is_forked
 
 
 def _start_afresh() -> None:
@@ -93,6 +105,8 @@ def thread_count() -> int:
     """How many threads may run: the lowest limit set on the process, on BLAS or on torch."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [usable, *(library.get_num_threads() for library in _blas().lib_controllers)]
+    if len(limits) == 1 and (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        limits.append(int(asked))  # threadpoolctl does not see Apple's BLAS.
     if "torch" in sys.modules:
         limits.append(sys.modules["torch"].get_num_threads())
     return min(limit or 1 for limit in limits)
@@ -123,8 +137,12 @@ def for_each(
                     _set_threads(library, threads)
             if workers == 1:
                 return [task(item) for item in items]
-            borrows = serves_torch.get() and not cores.is_forked and openmp.is_available()
+            borrows = may_use_torchs_threads() and openmp.is_available()
             return _share_out(task, items, workers, None if borrows else cores.pool)
+    except KeyboardInterrupt:  # It may have come while the limit was being set or lifted.
+        if cores.limit is not None:
+            cores.limit.__exit__()
+        raise
     finally:
         cores.limit = None
         cores.lock.release()

@@ -1,5 +1,6 @@
 """Reading MATLAB's files. Those of version 7.3 are HDF5."""
 
+import functools
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,13 +21,14 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     with path.open("rb") as file:
         if file.read(2) == b"# ":
             raise ValueError("it is in Octave's text format; save it with -v7")
+    load = functools.partial(scipy.io.loadmat, path, spmatrix=False)
     kinds, shapes, structs = {}, {}, []
     for name, shape, kind in scipy.io.whosmat(path):
         if kind == "struct" and shape == (1, 1):
             structs.append(name)
         elif kind != "char":
             kinds[name], shapes[name] = kind, shape
-    contents = scipy.io.loadmat(path, variable_names=structs) if structs else {}
+    contents = load(variable_names=structs) if structs else {}
     fields = dict(pair for name in structs for pair in _fields(name, contents[name]))
     for name, value in fields.items():
         kinds[name], shapes[name] = _kind_of(value), value.shape
@@ -37,13 +39,13 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     if kind not in (*MATLAB_DTYPES, "sparse", "field"):
         raise ValueError(f"{key} is a MATLAB {kind}; save it as a numeric array")
     check_size(shapes[key])
-    array = fields[key] if key in fields else scipy.io.loadmat(path, variable_names=[key])[key]
+    array = fields[key] if key in fields else load(variable_names=[key])[key]
     # MATLAB saves whole-numbered doubles as small integers. SciPy's `mat_dtype` undoes that, but
     # drops imaginary parts, so it is used only where nothing else tells the class.
     if key in fields and array.dtype.kind in "iu":
         name = key.partition("/")[0]
         with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
-            struct = scipy.io.loadmat(path, variable_names=[name], mat_dtype=True)[name]
+            struct = load(variable_names=[name], mat_dtype=True)[name]
         array = dict(_fields(name, struct))[key]
     elif key not in fields and array.dtype.kind != "c":
         array = array.astype(MATLAB_DTYPES.get(kind, "float64"), copy=False)

@@ -27,7 +27,7 @@ def read_video(path: Path) -> Loaded:
         if not container.streams.video:
             raise ValueError("it has no video stream")
         stream = container.streams.video[0]
-        check_size((stream.frames, stream.height, stream.width, 3))
+        check_size((stream.frames, stream.codec_context.height, stream.codec_context.width, 3))
         for frame in _frames(container, stream):
             is_deep = frame.format.components[0].bits > 8
             pixels = frame.to_ndarray(format="rgb48le" if is_deep else "rgb24")

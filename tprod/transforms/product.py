@@ -13,6 +13,7 @@ from tprod.arrays import (
     is_recorded_on_host,
     is_torch,
     serves_torch,
+    tracks_gradients,
 )
 from tprod.faces.threads import for_each, split, thread_count, without_blas_threads
 from tprod.transforms import blocks
@@ -29,7 +30,8 @@ _SLAB_ROWS = 48
 
 def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
     """Transform, multiply the faces, transform back."""
-    if domain.is_trivial:
+    # Under autograd the faces must be copies, so that the user may overwrite the operands.
+    if domain.is_trivial and not (tracks_gradients(left) or tracks_gradients(right)):
         faces = (cast(x, domain.dtype).reshape(1, *x.shape[:2]) for x in (left, right))
         return multiply_faces(*faces).reshape(len(left), right.shape[1], *domain.tubes)
     if not isinstance(left, np.ndarray):
