@@ -146,8 +146,8 @@ class Domain:
     def is_recorded(self, tensor: Array) -> bool:
         """Whether each way is one operation of autograd, with the other way as its adjoint."""
         return (
-            is_recorded_on_host(tensor)
-            and tensor.numel() >= _FEWEST_RECORDED * (64 if isinstance(self.codec, Dense) else 1)
+            tensor.numel() >= _FEWEST_RECORDED * (64 if isinstance(self.codec, Dense) else 1)
+            and is_recorded_on_host(tensor)
             and self.gain is not None
             # An explicit M is unitary only to its own rounding.
             and not any(transform.length for transform in self.transforms)
