@@ -10,6 +10,7 @@ from tprod.arrays import Array, conj, namespace
 from tprod.transforms.base import Transform
 
 _SPARE = np.zeros(64)
+_SMALL_PRIMES = 2 * 3 * 5 * 7 * 11 * 13 * 17 * 19
 
 
 def fft_library(array: Array) -> Any:
@@ -22,7 +23,7 @@ def fft_library(array: Array) -> Any:
 
 
 def product_beats_fft(length: int, dtype: np.dtype) -> bool:
-    if scipy.fft.next_fast_len(length) != length:
+    if pow(_SMALL_PRIMES, 8, length):  # It has a large factor, which slows the FFT.
         return length <= 256
     return length <= (144 if dtype.char in "fF" else 80)
 
