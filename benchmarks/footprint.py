@@ -88,7 +88,8 @@ def compression():
             write_cube(source, dtype, size)
             arguments = ["compress", source, "-o", target, "--error", str(error), "--json"]
             result = python("-c", REPORT_PEAK, *arguments)
-            peak, seconds = int(result.stderr) * 1024 / 1e9, json.loads(result.stdout)["seconds"]
+            peak = int(result.stderr.split()[-1]) * 1024 / 1e9
+            seconds = json.loads(result.stdout)["seconds"]
             rows.append(
                 [
                     f"{size} GB of {np.dtype(dtype)}",

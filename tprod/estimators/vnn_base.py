@@ -14,7 +14,7 @@ from tprod.estimators import vnn_data
 from tprod.estimators.saving import SavableEstimator
 from tprod.faces.threads import split
 
-_ENTRIES_AT_ONCE, _CACHED_ENTRIES = 2**22, 2**20
+_ENTRIES_AT_ONCE, _CACHED_ENTRIES = 2**22, 2**19
 _WIDTHS = {"nodes": (16,), "mean": (16, 16)}
 # A group lasso on each node's weights, which lets the readout drop the nodes that are noise.
 _NODE_PENALTY = 0.02
