@@ -68,7 +68,7 @@ def _product_codec(domain: Domain, array: Array) -> Codec:
     if is_torch(array) and not array.is_cpu and domain.real_faces is not None:
         is_short = domain.count <= 16 * domain.dtype.itemsize + 1 and not domain.is_trainable
         return domain.dense if is_short else domain.codec
-    if isinstance(domain.codec, DensePairs) and domain.count <= 21:
+    if isinstance(domain.codec, DensePairs) and domain.count <= (33 if is_torch(array) else 21):
         return domain.dense
     return domain.codec_for(array)
 
