@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tprod.algebra.operands import operand
-from tprod.arrays import Array, convert_like, lazy, namespace, require_count, tracks_gradients
+from tprod.arrays import Array, lazy, namespace, require_count, tracks_gradients
 from tprod.decompositions.result import TSVD, lazily
 from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, least_error, within_rounding
@@ -137,16 +137,10 @@ class RaggedTSVD(TSVD):
     def _right_h(self) -> Array:
         return self._padded(self._triplets.right_h)
 
-    @functools.cached_property
-    def _slots(self) -> tuple[Array, ...]:
-        """The face and the column of each triplet."""
-        slots = (np.arange(self.rank) < self._ranks[:, None]).nonzero()
-        return tuple(convert_like(index, self._triplets.values) for index in slots)
-
     def _padded(self, packed: Array) -> Array:
         shape = (len(self._ranks), self.rank, *packed.shape[1:])
         padded = namespace(packed).zeros(shape, dtype=packed.dtype, device=packed.device)
-        padded[self._slots] = packed
+        padded[self._slots(packed)] = packed
         return padded
 
     def _packed(self) -> tuple[Array, Array, Array]:

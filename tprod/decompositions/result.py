@@ -139,13 +139,14 @@ class TSVD:
     def _ranks(self) -> Array:
         return np.full(self.domain.count, self.rank)
 
+    def _slots(self, like: Array) -> tuple[Array, ...]:
+        """The face and the column of each kept triplet."""
+        slots = (np.arange(self.rank) < self._ranks[:, None]).nonzero()
+        return tuple(convert_like(index, like) for index in slots)
+
     def _packed(self) -> tuple[Array, Array, Array]:
         """The kept triplets, face after face: U's columns as rows, σ, and the rows of Vᴴ."""
-        kept = tuple(
-            convert_like(
-                np.array((np.arange(self.rank) < self._ranks[:, None]).nonzero()), self._values
-            )
-        )
+        kept = self._slots(self._values)
         return self._left.mT[kept], self._values[kept], self._right_h[kept]
 
     @lazily

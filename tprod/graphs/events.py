@@ -84,9 +84,8 @@ def merge(
         is_signed = bool(not is_text.any() and (amounts < 0).any() and (amounts > 0).any())
         if is_signed:
             is_labelled = np.bincount(edge, is_known) > 0
-            signs = np.sign(np.bincount(edge, np.nan_to_num(amounts)).clip(-1, 1).round(12)).astype(
-                int
-            )
+            totals = np.bincount(edge, np.nan_to_num(amounts))
+            signs = np.sign(totals.clip(-1, 1).round(12)).astype(int)
             classes, label[is_labelled] = np.unique(signs[is_labelled], return_inverse=True)
         else:
             label, classes = _commonest(edge, values if is_text.any() else pd.Series(amounts))
