@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from benchmarks.timing import interleave
-from tprod.faces.threads import for_each, split, thread_count
+from tprod.runtime.threads import for_each, split, thread_count
 
 
 @functools.cache

@@ -13,7 +13,7 @@ import scipy
 import torch
 from threadpoolctl import threadpool_info
 
-from tprod.faces.threads import thread_count
+from tprod.runtime.threads import thread_count
 
 # Idle BLAS and OpenMP threads spin for a while, and would slow the next contender down.
 _SETTLE_SECONDS = 0.12

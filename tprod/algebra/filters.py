@@ -8,7 +8,7 @@ from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import Operand, operands
 from tprod.algebra.shapes import require_chained, require_square
 from tprod.arrays import Array, Constant, as_array, cast, is_torch, working_dtype
-from tprod.faces.polynomial import Basis, require_basis, terms
+from tprod.facewise.polynomial import Basis, require_basis, terms
 from tprod.transforms import TransformLike
 from tprod.transforms.product import multiply_faces
 

@@ -20,10 +20,10 @@ from tprod.arrays import (
     tracks_gradients,
     working_dtype,
 )
-from tprod.faces import factorisations
-from tprod.faces.derivatives import is_resolved
-from tprod.faces.exponential import exponential
-from tprod.faces.primitives import adjoint
+from tprod.facewise import factorisations
+from tprod.facewise.derivatives import is_resolved
+from tprod.facewise.exponential import exponential
+from tprod.facewise.routines.primitives import adjoint
 from tprod.transforms import TransformLike
 from tprod.transforms.product import multiply_faces
 

@@ -10,11 +10,11 @@ from tprod.algebra.norms import rank_tolerance
 from tprod.algebra.operands import Operand, operand, operands
 from tprod.algebra.shapes import require_same_rows
 from tprod.arrays import Array, convert_like, host_view, precision, require_finite
-from tprod.faces import derivatives
-from tprod.faces.inverses import full_rank_inverse, inverse_from_svd
-from tprod.faces.primitives import Parts, is_little
-from tprod.faces.schedule import map_faces
-from tprod.faces.svd import thin_svd
+from tprod.facewise import derivatives
+from tprod.facewise.inverses import full_rank_inverse, inverse_from_svd
+from tprod.facewise.routines.primitives import Parts, is_below_call_overhead
+from tprod.facewise.svd import thin_svd
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
 from tprod.transforms.mapping import NamingNonFinite
 
@@ -73,7 +73,7 @@ def _pinv(given: Operand, rtol: float | None) -> MTensor:
     with NamingNonFinite({given.name: given.tensor}):
         if not given.is_tracked:
             return MTensor.from_faces(compute(faces)[0], given.domain)
-        from tprod.faces.recording import record
+        from tprod.runtime.recording import record
 
         pull_back = functools.partial(map_faces, derivatives.pseudo_inverse)
         return MTensor.from_faces(record(compute, pull_back, 1, faces)[0], given.domain)
@@ -83,7 +83,7 @@ def _pseudo_inverse(faces: Array, real: Array | None, rtol: float) -> Parts:
     """The cut-off is one for all faces, so this is no kernel."""
     if (view := host_view(faces)) is not None and view is not faces:
         return (convert_like(_pseudo_inverse(view, real, rtol)[0], faces),)
-    if view is not None and not is_little(view):
+    if view is not None and not is_below_call_overhead(view):
         result, norms, inverse_norms = map_faces(
             full_rank_inverse, view, real=real, bound_by="scipy"
         )

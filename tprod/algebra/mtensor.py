@@ -23,9 +23,9 @@ from tprod.arrays import (
     same_library,
     working_dtype,
 )
-from tprod.faces import inverses
-from tprod.faces.scaling import require_finite_faces
-from tprod.faces.schedule import map_faces
+from tprod.facewise import inverses
+from tprod.facewise.scaling import require_finite_faces
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain, Transform, TransformLike, domain_for
 from tprod.transforms.mapping import NamingNonFinite
 from tprod.transforms.product import multiply_faces

@@ -17,17 +17,17 @@ from tprod.arrays import (
     tracks_gradients,
     working_dtype,
 )
-from tprod.faces.kernels import Kernel
-from tprod.faces.primitives import Parts
-from tprod.faces.schedule import map_faces
-from tprod.faces.svd import (
+from tprod.facewise.routines.primitives import Parts
+from tprod.facewise.svd import (
     cut_to_rank,
     singular_values,
     thin_svd,
     truncated_svd,
     truncation_workspace,
 )
-from tprod.faces.threads import Library
+from tprod.runtime.kernels import Kernel
+from tprod.runtime.schedule import map_faces
+from tprod.runtime.threads import Library
 from tprod.transforms import Domain, TransformLike, domain_for
 from tprod.transforms.mapping import NamingNonFinite, map_tensor
 

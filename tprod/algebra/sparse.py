@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from tprod.arrays import Array
-from tprod.faces.threads import split
+from tprod.runtime.threads import split
 
 _ENTRIES_AT_ONCE = 2**24
 

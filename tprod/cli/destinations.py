@@ -21,7 +21,7 @@ def check(
 ) -> None:
     """Each output needs a place of its own that can be written, and a name that fits its kind."""
     from tprod import io
-    from tprod.io.reading import is_part_of
+    from tprod.io.arrays.reading import is_part_of
 
     paths = list(filter(None, (*arrays, *models, compressed, table, plot)))
     for path in paths:
@@ -53,7 +53,7 @@ def check(
 
 
 def _check_name(path: Path, suffix: str, misleading: Sequence[str]) -> None:
-    from tprod.io import images, video, writing
+    from tprod.io.arrays import images, video, writing
     from tprod.io.atomic import check_destination
 
     check_destination(path)

@@ -102,7 +102,7 @@ def learn(
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    from tprod.io.csv_writing import write_csv
+    from tprod.io.tables.writing import write_csv
 
     is_link = context.info_name == "link"
     if not is_link:
@@ -167,7 +167,7 @@ def predict(
 
     Links are for the window after the file's last. Labels are for its unlabelled edges.
     """
-    from tprod.io.csv_writing import write_csv
+    from tprod.io.tables.writing import write_csv
 
     if file is None:
         options.refuse(context, _ON_READING, "needs a FILE")

@@ -50,7 +50,7 @@ def run(
     from tprod.arrays import lazy, require_finite
     from tprod.arrays.devices import to_device
     from tprod.cli import tensors
-    from tprod.io.writing import NAMED_SUFFIXES
+    from tprod.io.arrays.writing import NAMED_SUFFIXES
 
     destinations.check([source], arrays=[output], plot=plot)
     if scheduler is not None and device != "cpu":

@@ -83,8 +83,8 @@ def train(
     """Train a tensor neural network to classify images."""
     from tprod.arrays.devices import torch_device
     from tprod.datasets.labelled import known_name
-    from tprod.io.csv_writing import write_csv
-    from tprod.nn import processes
+    from tprod.io.tables.writing import write_csv
+    from tprod.nn.training import processes
 
     name = known_name(images)
     source = data if name else Path(images)

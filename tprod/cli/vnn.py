@@ -146,7 +146,7 @@ def run(
 
 def _by_id(tables: dict[Path, Any], task: str) -> dict[str, Any]:
     """Each table's X and y under a short name, with any ids that all of them have as the index."""
-    from tprod.io.table_layout import folded
+    from tprod.io.tables.layout import folded
 
     ids = {path: table.ids.rename(columns=folded) for path, table in tables.items()}
     shared = [name for name in next(iter(ids.values())) if all(name in x for x in ids.values())]
@@ -200,7 +200,7 @@ def _predict(
 ) -> None:
     import numpy as np
 
-    from tprod.io.csv_writing import write_csv
+    from tprod.io.tables.writing import write_csv
 
     model = tprod.estimators.load_vnn(model_file).set_params(device=device)
     if not hasattr(model, "feature_names_in_"):

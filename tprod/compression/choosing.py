@@ -8,7 +8,7 @@ import numpy as np
 from tprod.compression.layout import MOST_TUBE_ENTRIES, Layout, shrink
 from tprod.compression.quantiser import BIT_PRICE, Quantiser
 from tprod.compression.tiles import Tiles
-from tprod.faces.threads import for_each
+from tprod.runtime.threads import for_each
 
 _SAMPLE_ENTRIES = 2**19
 # Axes this short, such as colour channels, are always tubes.

@@ -12,8 +12,8 @@ from tprod.arrays import Array, round_to
 from tprod.compression import header, lossless
 from tprod.compression.layout import Layout, Region, as_planar, planar_shape
 from tprod.compression.quantised import QuantisedTile
-from tprod.faces.threads import for_each, split
 from tprod.io import Loaded, container
+from tprod.runtime.threads import for_each, split
 
 _STACK_AXES = ("band", "frame", "image", "page", "time")
 

@@ -20,10 +20,10 @@ from tprod.compression.layout import TRANSFORMS, Layout
 from tprod.compression.quantised import QuantisedTile
 from tprod.compression.quantiser import Quantiser
 from tprod.compression.tiles import Tiles
-from tprod.faces.threads import for_each, split
 from tprod.io import Loaded, container
 from tprod.io.atomic import check_destination
 from tprod.io.loaded import MOST_ENTRIES
+from tprod.runtime.threads import for_each, split
 
 # Below this, double precision cannot promise the error, and the array is stored exactly.
 _LEAST_LOSSY_ERROR = 1e-11

@@ -13,8 +13,8 @@ import scipy.fft
 from tprod.arrays import Array
 from tprod.compression.layout import Layout, Region
 from tprod.compression.packing import bytes_to_integers, integers_to_bytes, pack, unpack
-from tprod.faces.threads import Result, for_each, on_one_thread, thread_count
 from tprod.io.container import DamagedError
+from tprod.runtime.threads import Result, for_each, on_one_thread, thread_count
 from tprod.transforms.blocks import to_tensor
 from tprod.transforms.codecs import Dense
 

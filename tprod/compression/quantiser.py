@@ -12,8 +12,8 @@ from tprod.arrays import Array, to_numpy
 from tprod.arrays.devices import to_device
 from tprod.compression.layout import Layout
 from tprod.compression.quantised import Face, each_face, scan_order, spatial_dct, unit_rows
-from tprod.faces.spectra import Spectra
-from tprod.faces.threads import for_each, split
+from tprod.facewise.spectra import Spectra
+from tprod.runtime.threads import for_each, split
 from tprod.transforms import from_data
 
 BIT_PRICE = math.log(2) / 6

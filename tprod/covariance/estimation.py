@@ -7,7 +7,7 @@ import scipy.sparse
 
 from tprod.algebra.mtensor import MTensor
 from tprod.arrays import Array, as_array, cast, namespace, require_finite, to_numpy, working_dtype
-from tprod.faces.threads import split
+from tprod.runtime.threads import split
 from tprod.transforms import TransformLike
 
 _ENTRIES_AT_ONCE = 2**24

@@ -17,7 +17,7 @@ from tprod.arrays import (
     to_numpy,
     working_dtype,
 )
-from tprod.faces.polynomial import terms
+from tprod.facewise.polynomial import terms
 from tprod.transforms import TransformLike
 
 

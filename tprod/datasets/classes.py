@@ -17,7 +17,7 @@ from tprod.datasets.photos import (
 )
 from tprod.io import folders
 from tprod.io.loaded import abridge
-from tprod.io.table_layout import words_of
+from tprod.io.tables.layout import words_of
 
 _ROLES = {
     **dict.fromkeys(("train", "training"), "train"),

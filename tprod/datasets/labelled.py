@@ -11,9 +11,9 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.datasets import formats
 from tprod.datasets.downloads import Source, download
-from tprod.faces.threads import for_each
 from tprod.io import folders, streams
 from tprod.io.loaded import abridge, check_bytes, naming_the_file
+from tprod.runtime.threads import for_each
 
 
 class ImageSet(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.io.table_layout import words_of
+from tprod.io.tables.layout import words_of
 
 SURE_CODES = (-99, -999, -9999, 999, 9999)
 """Far from the rest of a column, these stand for no value."""

@@ -10,7 +10,7 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.datasets import screening
 from tprod.io.loaded import abridge, naming_the_file
-from tprod.io.table_layout import folded
+from tprod.io.tables.layout import folded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,7 +127,7 @@ class _Columns:
     def __init__(
         self, path: str | os.PathLike[str], known: str, missing: Sequence[float], sheet: str | None
     ) -> None:
-        from tprod.io.tables import Table
+        from tprod.io.tables.reading import Table
 
         table = Table(path, lambda row: folded(known) in map(folded, row), sheet)
         self.path, self.names, self.notes = table.path, table.names, table.notes
@@ -144,7 +144,7 @@ class _Columns:
         self._are_distinct = len(self._exact) == len(self.names)
 
     def position(self, name: str) -> int:
-        from tprod.io.tables import column_named
+        from tprod.io.tables.reading import column_named
 
         is_plain = self._are_distinct and name in self._exact
         return self._exact[name] if is_plain else column_named(self.names, name)
@@ -163,7 +163,7 @@ class _Columns:
 
     def parse(self, position: int, is_target: bool = False) -> tuple[Array, Array]:
         """The numbers, with NaN for no value, and which cells are neither."""
-        from tprod.io.cells import try_numbers
+        from tprod.io.tables.cells import try_numbers
 
         if position not in self._parsed:
             values, is_text = try_numbers(self.frame[position])
@@ -209,7 +209,7 @@ class _Columns:
 
     def target(self, position: int) -> tuple[Array, Array]:
         """Numbers or labels, and which are known."""
-        from tprod.io.cells import classes
+        from tprod.io.tables.cells import classes
 
         column, (values, is_text) = self.frame[position], self.parse(position, is_target=True)
         if is_text.sum() <= np.isfinite(values).sum() and "+" not in set(column[is_text]):
@@ -227,7 +227,7 @@ class _Columns:
         return ids.set_axis([self.names[i] for i in chosen], axis=1)
 
     def _refuse(self, position: int, is_text: Array) -> None:
-        from tprod.io.cells import place
+        from tprod.io.tables.cells import place
 
         if is_text.any():
             where = place(self.frame[position].rename(self.names[position]), is_text)

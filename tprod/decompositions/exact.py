@@ -7,8 +7,8 @@ from tprod.arrays import Array, lazy
 from tprod.decompositions.result import TSVD
 from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
-from tprod.faces.completion import complete
-from tprod.faces.schedule import map_faces
+from tprod.facewise.completion import complete
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
 
 

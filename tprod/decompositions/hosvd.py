@@ -23,8 +23,8 @@ from tprod.arrays import (
     tracks_gradients,
     working_dtype,
 )
-from tprod.faces.schedule import map_faces
-from tprod.faces.svd import thin_svd, truncated_svd
+from tprod.facewise.svd import thin_svd, truncated_svd
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import domain_for
 from tprod.transforms.hosvd import from_basis
 from tprod.transforms.mapping import NamingNonFinite

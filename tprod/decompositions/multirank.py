@@ -12,7 +12,7 @@ from tprod.arrays import Array, lazy, namespace, require_count, tracks_gradients
 from tprod.decompositions.result import TSVD, lazily
 from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, least_error, within_rounding
-from tprod.faces.spectra import Ragged, Spectra
+from tprod.facewise.spectra import Ragged, Spectra
 from tprod.transforms import Domain, TransformLike
 from tprod.transforms.mapping import NamingNonFinite
 

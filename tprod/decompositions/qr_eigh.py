@@ -7,9 +7,9 @@ from tprod.algebra.functions import eigenpairs
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand
 from tprod.arrays import namespace
-from tprod.faces import factorisations
-from tprod.faces.completion import complete
-from tprod.faces.schedule import map_faces
+from tprod.facewise import factorisations
+from tprod.facewise.completion import complete
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
 
 

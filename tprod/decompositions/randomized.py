@@ -11,8 +11,8 @@ from tprod.arrays import Array, Constant, convert_like, lazy, require_count, to_
 from tprod.decompositions.result import TSVD
 from tprod.decompositions.streamed import methods
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
-from tprod.faces.primitives import Parts
-from tprod.faces.sketch import GapRule, sketched_svd
+from tprod.facewise.routines.primitives import Parts
+from tprod.facewise.sketch import GapRule, sketched_svd
 from tprod.transforms import Domain, TransformLike
 
 Seed = int | np.random.Generator | None

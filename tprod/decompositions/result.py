@@ -23,8 +23,8 @@ from tprod.arrays import (
     namespace,
     to_numpy,
 )
-from tprod.faces.primitives import adjoint
-from tprod.faces.threads import split
+from tprod.facewise.routines.primitives import adjoint
+from tprod.runtime.threads import split
 from tprod.transforms import Domain, Transform
 from tprod.transforms.product import multiply_faces, multiply_into_tensor
 

@@ -8,8 +8,8 @@ import numpy as np
 from tprod.algebra.operands import Operand
 from tprod.arrays import fresh_copy, require_count
 from tprod.decompositions.result import TSVD
-from tprod.faces.primitives import Parts
-from tprod.faces.svd import cut_to_rank
+from tprod.facewise.routines.primitives import Parts
+from tprod.facewise.svd import cut_to_rank
 from tprod.transforms import Domain
 
 

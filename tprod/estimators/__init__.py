@@ -1,13 +1,13 @@
 """scikit-learn estimators. They take samples first."""
 
-from tprod.estimators.evaluation import compare_with_eigenfaces, split_per_person
-from tprod.estimators.faces import TensorFaces
-from tprod.estimators.illumination import normalize_illumination
-from tprod.estimators.neighbours import Matches
-from tprod.estimators.pca import TensorPCA
-from tprod.estimators.pca_model import PCAModel
-from tprod.estimators.vnn import VNNClassifier, VNNRegressor, load_vnn, vnn_for
-from tprod.estimators.vnn_reports import compare_with_baselines, stability_report, transfer_report
+from tprod.estimators.faces.evaluation import compare_with_eigenfaces, split_per_person
+from tprod.estimators.faces.illumination import normalize_illumination
+from tprod.estimators.faces.neighbours import Matches
+from tprod.estimators.faces.recogniser import TensorFaces
+from tprod.estimators.pca.estimator import TensorPCA
+from tprod.estimators.vnn.estimators import VNNClassifier, VNNRegressor, load_vnn, vnn_for
+from tprod.estimators.vnn.pca_model import PCAModel
+from tprod.estimators.vnn.reports import compare_with_baselines, stability_report, transfer_report
 
 __all__ = [
     "Matches",

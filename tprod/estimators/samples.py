@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from tprod.arrays import Array, require_finite
-from tprod.faces.threads import for_each, split
+from tprod.runtime.threads import for_each, split
 
 _ENTRIES_FOR_A_DEVICE = 2**26
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from tprod.io.loaded import abridge
-from tprod.io.table_layout import folded, words_of
-from tprod.io.tables import column_named
+from tprod.io.tables.layout import folded, words_of
+from tprod.io.tables.reading import column_named
 
 Column = str | int
 """A name, or a position counted from 1."""

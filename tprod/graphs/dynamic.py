@@ -15,10 +15,10 @@ from tprod.graphs import windows as windowing
 from tprod.graphs.columns import Column, find_columns, is_header
 from tprod.graphs.events import Edges, merge, number_nodes
 from tprod.graphs.windows import Window
-from tprod.io import dates
 from tprod.io.loaded import naming_the_file
-from tprod.io.table_layout import folded
-from tprod.io.tables import Table
+from tprod.io.tables import dates
+from tprod.io.tables.layout import folded
+from tprod.io.tables.reading import Table
 
 MOST_NODE_WINDOWS = 2**28
 """Features take memory for every node in every window."""

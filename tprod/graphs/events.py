@@ -7,7 +7,7 @@ import pandas as pd
 
 from tprod.arrays import Array
 from tprod.graphs.columns import are_two_sided
-from tprod.io import cells
+from tprod.io.tables import cells
 
 MOST_CLASSES = 50
 # Integer ids are positions in a range unless that would leave most of a large range unused.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.faces.polynomial import terms
+from tprod.facewise.polynomial import terms
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.history import Neighbours, PairHistory, decayed
 from tprod.transforms import Banded

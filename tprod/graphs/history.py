@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.faces.threads import split
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.sampling import find, search
+from tprod.runtime.threads import split
 
 # Bounds the work on a pair of hubs.
 _MOST_NEIGHBOURS = 48

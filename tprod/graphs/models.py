@@ -17,14 +17,14 @@ from torch.nn.functional import softplus
 from tprod.arrays import Array, to_numpy
 from tprod.arrays.devices import torch_device
 from tprod.arrays.progress import Progress
-from tprod.faces.threads import split
 from tprod.graphs import networks, recurrent
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.features import Features
 from tprod.graphs.sampling import Items
-from tprod.nn import saving
-from tprod.nn.recipe import Recipe
-from tprod.nn.trainer import History, train
+from tprod.nn.training import saving
+from tprod.nn.training.recipe import Recipe
+from tprod.nn.training.trainer import History, train
+from tprod.runtime.threads import split
 from tprod.transforms import TransformLike
 
 Name = Literal["pairwise", "tmgcn", "gcn", "evolvegcn", "wdgcn"]

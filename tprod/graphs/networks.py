@@ -15,8 +15,8 @@ from tprod.arrays import Array
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.features import Features
 from tprod.graphs.sampling import Items
-from tprod.nn.heads import uniform_parameter
-from tprod.nn.operators import SparseMatrix
+from tprod.nn.graph_filters.operators import SparseMatrix
+from tprod.nn.tensor_nets.heads import uniform_parameter
 from tprod.nn.tubes import TubeTransform
 from tprod.transforms import TransformLike
 

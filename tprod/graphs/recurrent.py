@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from tprod.graphs.dynamic import DynamicGraph
 from tprod.graphs.networks import EDGE_LIFE, WIDTH, propagated
-from tprod.nn.heads import uniform_parameter
-from tprod.nn.operators import SparseMatrix
+from tprod.nn.graph_filters.operators import SparseMatrix
+from tprod.nn.tensor_nets.heads import uniform_parameter
 
 
 class _OnSnapshots(nn.Module):

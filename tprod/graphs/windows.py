@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.io.dates import Times
+from tprod.io.tables.dates import Times
 
 Window: TypeAlias = str | float | datetime.timedelta | None
 """A length such as "14d", a number in the times' own unit, "distinct", or None to choose."""

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.io import images
+from tprod.io.arrays import images
 from tprod.io.loaded import Loaded, abridge, check_bytes, check_size
 
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")

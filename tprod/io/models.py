@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tprod.io import container
-from tprod.io.numpy_files import decode_npy
+from tprod.io.arrays.numpy_files import decode_npy
 
 KIND, VERSION = b"MODL", 1
 

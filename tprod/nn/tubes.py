@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from tprod.arrays import require_count
-from tprod.faces.slices import mix
-from tprod.nn.flow import Side
+from tprod.nn.passes.flow import Side
+from tprod.nn.passes.slices import mix
 from tprod.transforms import Identity, TransformLike, domain_for
 
 LONGEST_TUBES = 4096

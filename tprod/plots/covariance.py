@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tprod.plots.labels import short
 
 if TYPE_CHECKING:
-    from tprod.estimators.vnn_reports import Scores, Stability
+    from tprod.estimators.vnn.reports import Scores, Stability
 
 _MOST_FEATURES = 12
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from tprod.arrays import Array, cast, convert_like, fresh_copy, is_complex, namespace, to_numpy
 from tprod.arrays.progress import Progress
-from tprod.faces.entries import sum_over_blocks
-from tprod.faces.schedule import map_faces
-from tprod.faces.shrinking import shrink, widest_start
-from tprod.faces.spectra import Spectra
+from tprod.facewise.shrinking import shrink, widest_start
+from tprod.facewise.spectra import Spectra
+from tprod.runtime.entries import sum_over_blocks
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain
 
 # Residuals are not asked to fall below this share of A, where rounding would stop them.

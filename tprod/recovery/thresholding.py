@@ -8,7 +8,7 @@ import numpy as np
 
 from tprod.algebra.operands import operand
 from tprod.decompositions.multirank import RaggedTSVD
-from tprod.faces.spectra import Spectra
+from tprod.facewise.spectra import Spectra
 from tprod.transforms import TransformLike
 from tprod.transforms.mapping import NamingNonFinite
 

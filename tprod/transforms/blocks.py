@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tprod.arrays import Array, cast
-from tprod.faces.threads import for_each, split, without_blas_threads
+from tprod.runtime.threads import for_each, split, without_blas_threads
 from tprod.transforms.codecs import BLOCK_BYTES, Codec, Slices, Staged
 
 Block = tuple[slice, slice, slice]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, Constant, cast, convert_like, host_view, is_recorded_on_host
-from tprod.faces.threads import on_one_thread
+from tprod.runtime.threads import on_one_thread
 from tprod.transforms import blocks
 from tprod.transforms.base import Identity, Transform, require_invertible
 from tprod.transforms.codecs import (
@@ -171,6 +171,6 @@ class Domain:
 def _linear(
     way: Callable[..., Array], back: Callable[..., Array], power: int, change: int, array: Array
 ) -> Array:
-    from tprod.faces.recording import Multilinear
+    from tprod.runtime.recording import Multilinear
 
     return Multilinear.apply(lambda x: way(x, power), [lambda x: back(x, power + change)], array)

@@ -15,10 +15,10 @@ from tprod.arrays import (
     to_numpy,
     working_dtype,
 )
-from tprod.faces.completion import block_reflector, complete
-from tprod.faces.primitives import adjoint, direct_svd, lower_gram
-from tprod.faces.signs import conventional_phases
-from tprod.faces.threads import for_each, on_one_thread, split
+from tprod.facewise.completion import block_reflector, complete
+from tprod.facewise.routines.primitives import adjoint, direct_svd, lower_gram
+from tprod.facewise.signs import conventional_phases
+from tprod.runtime.threads import for_each, on_one_thread, split
 from tprod.transforms.base import Transform
 from tprod.transforms.explicit import Matrix
 

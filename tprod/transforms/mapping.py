@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tprod.arrays import Array, cast, convert_like, require_finite
-from tprod.faces.kernels import Kernel
-from tprod.faces.primitives import Parts
-from tprod.faces.scaling import NonFiniteFaceError
-from tprod.faces.schedule import OnDemand, map_faces
-from tprod.faces.threads import Library, thread_count
+from tprod.facewise.routines.primitives import Parts
+from tprod.facewise.scaling import NonFiniteFaceError
+from tprod.runtime.kernels import Kernel
+from tprod.runtime.schedule import OnDemand, map_faces
+from tprod.runtime.threads import Library, thread_count
 from tprod.transforms import blocks
 from tprod.transforms.domain import Domain
 

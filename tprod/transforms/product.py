@@ -15,7 +15,7 @@ from tprod.arrays import (
     serves_torch,
     tracks_gradients,
 )
-from tprod.faces.threads import for_each, split, thread_count, without_blas_threads
+from tprod.runtime.threads import for_each, split, thread_count, without_blas_threads
 from tprod.transforms import blocks
 from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged
 from tprod.transforms.domain import Domain
@@ -100,7 +100,7 @@ def multiply_faces(left: Array, right: Array) -> Array:
     least = _LITTLE_WORK * (1 if left.is_complex() else 16)
     if not is_recorded_on_host(left, right) or left.numel() * right.shape[2] < least:
         return left @ right
-    from tprod.faces.recording import Multilinear
+    from tprod.runtime.recording import Multilinear
 
     return Multilinear.apply(multiply_faces, _ADJOINTS, left, right)
 

@@ -13,13 +13,13 @@ from tprod.decompositions.streamed.passes import Projection, Stream
 from tprod.decompositions.streamed.result import LazyTSVD
 from tprod.decompositions.streamed.spectrum import Spectrum
 from tprod.decompositions.targets import within_rounding
-from tprod.faces.gram_svd import TOLERANCE
-from tprod.faces.orthonormal import orthonormalise
-from tprod.faces.primitives import adjoint
-from tprod.faces.scaling import NonFiniteFaceError, rescale
-from tprod.faces.schedule import map_faces
-from tprod.faces.signs import conventional_phases, phases
-from tprod.faces.svd import truncated_svd
+from tprod.facewise.gram_svd import TOLERANCE
+from tprod.facewise.orthonormal import orthonormalise
+from tprod.facewise.routines.primitives import adjoint
+from tprod.facewise.scaling import NonFiniteFaceError, rescale
+from tprod.facewise.signs import conventional_phases, phases
+from tprod.facewise.svd import truncated_svd
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain, TransformLike, domain_for
 
 Choose = Callable[[Array], tuple[Array, float]]

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tprod.arrays import Array, cast, lazy
-from tprod.faces.orthonormal import orthonormalise
-from tprod.faces.primitives import Parts, adjoint, adjoint_times, lower_gram
-from tprod.faces.scaling import rescale
-from tprod.faces.schedule import map_faces
-from tprod.faces.signs import sign_weights
-from tprod.faces.svd import residual_energy
+from tprod.facewise.orthonormal import orthonormalise
+from tprod.facewise.routines.primitives import Parts, adjoint, adjoint_times, lower_gram
+from tprod.facewise.scaling import rescale
+from tprod.facewise.signs import sign_weights
+from tprod.facewise.svd import residual_energy
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from tprod.arrays import Array, lazy, precision
 from tprod.decompositions.streamed.passes import Stream
-from tprod.faces.primitives import Parts, adjoint, eigenvectors, reduce_hermitian
-from tprod.faces.schedule import map_faces
-from tprod.faces.svd import truncated_svd
-from tprod.faces.threads import split
+from tprod.facewise.routines.primitives import Parts, adjoint, eigenvectors, reduce_hermitian
+from tprod.facewise.svd import truncated_svd
+from tprod.runtime.schedule import map_faces
+from tprod.runtime.threads import split
 
 # A pass holds a square matrix for each face in it. More faces than this many blocks' worth take
 # further passes.

@@ -1,0 +1,1 @@
+"""Face recognition by tensor PCA, and its evaluation."""

@@ -1,0 +1,1 @@
+"""Covariance neural networks as estimators, and their baselines."""

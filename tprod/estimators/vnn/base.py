@@ -1,0 +1,270 @@
+"""What the VNN regressor and classifier share. torch is imported only when one is used."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tprod.arrays import Array, require_count, to_numpy
+from tprod.arrays.devices import torch_device
+from tprod.estimators.saving import SavableEstimator
+from tprod.estimators.vnn import data as vnn_data
+from tprod.runtime.threads import split
+
+_ENTRIES_AT_ONCE, _CACHED_ENTRIES = 2**22, 2**19
+_WIDTHS = {"nodes": (16,), "mean": (16, 16)}
+# A group lasso on each node's weights, which lets the readout drop the nodes that are noise.
+_NODE_PENALTY = 0.02
+# It costs a little accuracy, and buys stability and transfer, which the mean readout is for.
+_MEAN_WEIGHT_DECAY = 0.4
+
+
+class BaseVNN(SavableEstimator):
+    _saved: ClassVar[tuple[str, ...]] = (
+        *("n_features_in_", "mean_", "scale_", "covariance_", "readout_", "taps_"),
+        *("coef_", "intercept_", "output_scale_", "weights_", "best_epoch_", "missing_codes_"),
+    )
+    n_features_in_: int
+
+    def __init__(
+        self,
+        widths: Sequence[int] | None = None,
+        taps: int = 3,
+        *,
+        readout: Literal["nodes", "mean"] = "nodes",
+        covariance: vnn_data.Form = "auto",
+        n_members: int = 5,
+        max_epochs: int = 60,
+        learning_rate: float = 0.02,
+        batch_size: int = 40,
+        random_state: Any = 0,
+        device: str = "cpu",
+    ) -> None:
+        self.widths = widths
+        self.taps = taps
+        self.readout = readout
+        self.covariance = covariance
+        self.n_members = n_members
+        self.max_epochs = max_epochs
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.random_state = random_state
+        self.device = device
+
+    def _start(self, Z: Array, y: Array) -> tuple[Array, Array]:
+        """Set the linear part. Gives the network's targets, and what is added to its outputs."""
+        raise NotImplementedError
+
+    def _losses(self, outputs: Any, targets: Any) -> Any:
+        """Each member's mean loss, from outputs (members, samples, outputs)."""
+        raise NotImplementedError
+
+    def _fit(self, X: Array, y: Array) -> Self:
+        if self.readout not in ("nodes", "mean"):
+            raise ValueError(f"readout is {self.readout!r}; use 'nodes' or 'mean'")
+        self.mean_, self.scale_ = vnn_data.standardization(X)
+        Z = (X - self.mean_) / self.scale_
+        self.covariance_ = vnn_data.estimate(Z, self.covariance)
+        self.readout_, self.taps_ = self.readout, self.taps
+        self.coef_: Array = None
+        self.intercept_: Array
+        self.output_scale_ = 1.0
+        self.missing_codes_: list[float] = []
+        """What `tprod vnn` read as no value, so that it reads new rows alike."""
+        self._train(Z, *self._start(Z, y))
+        return self
+
+    def _train(self, Z: Array, targets: Array, offsets: Array) -> None:
+        """Each member is validated on a fold of its own, and keeps its best epoch."""
+        import torch
+
+        from tprod import nn
+
+        device, members = torch_device(self.device), require_count("n_members", self.n_members)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        generator = torch.Generator().manual_seed(seed)
+        widths = _WIDTHS[self.readout] if self.widths is None else self.widths
+        network = self._build(widths, members, offsets.shape[1], generator).to(
+            device, torch.float32
+        )
+        # The network starts as no change to the linear part, and moves no faster for more features.
+        damping = Z.shape[1] ** -0.5 if self.readout == "nodes" else 1
+        network.weight.data *= self.readout == "mean"
+        inputs, added = (torch.tensor(x, dtype=torch.float32, device=device) for x in (Z, offsets))
+        wanted = torch.tensor(targets, device=device)
+        kept, held = (torch.tensor(x, device=device) for x in _folds(len(Z), members, seed))
+
+        def losses(rows: Any) -> Any:
+            return self._losses(
+                torch.add(added[rows], network(inputs[rows]), alpha=damping), wanted[rows]
+            )
+
+        def loss(rows: Any) -> Any:
+            value = losses(rows.T).sum()
+            if self.readout == "nodes":
+                value = (
+                    value
+                    + _NODE_PENALTY
+                    * damping
+                    * network.weight.square().sum(2).add(1e-12).sqrt().sum()
+                )
+            return value
+
+        def scores() -> Any:
+            parts = held.split(1 + _ENTRIES_AT_ONCE // (Z.shape[1] * max(widths)), dim=1)
+            return -sum(losses(rows) * rows.shape[1] for rows in parts) / held.shape[1]
+
+        recipe = nn.Recipe(
+            epochs=require_count("max_epochs", self.max_epochs),
+            batch_size=max(require_count("batch_size", self.batch_size), len(Z) // 100),
+            learning_rate=self.learning_rate,
+            weight_decay=_MEAN_WEIGHT_DECAY * (self.readout == "mean"),
+            seed=seed,
+        )
+        self.best_epoch_ = nn.train(
+            network, loss, [kept.T], recipe, scores, capture=True
+        ).best_epoch
+        self.output_scale_ *= damping
+        self.weights_ = {name: to_numpy(x) for name, x in network.named_parameters()}
+
+    def _build(self, widths: Sequence[int], members: int, outputs: int, generator: Any) -> Any:
+        from tprod import nn
+
+        covariance = vnn_data.operator_of(self.covariance_)
+        return nn.VNN(
+            covariance,
+            widths,
+            self.taps_,
+            outputs,
+            self.readout_,
+            members=members,
+            generator=generator,
+        )
+
+    def network(self) -> Any:
+        """The fitted ensemble as a `tprod.nn.VNN` in double precision, on standardised features."""
+        import torch
+
+        check_is_fitted(self)
+        weights = {name: torch.tensor(x, dtype=torch.float64) for name, x in self.weights_.items()}
+        widths = [weights[f"layers.{i}.bias"].shape[1] for i in range(len(weights) // 2 - 1)]
+        members, outputs = weights["weight"].shape[:2]
+        network = self._build(widths, members, outputs, torch.Generator()).double()
+        network.load_state_dict(weights, strict=False)
+        return network.requires_grad_(False).to(torch_device(self.device))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_")
+
+    def _standardized(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return (validate_data(self, X, reset=False, dtype=np.float64) - self.mean_) / self.scale_
+
+    def _through(self, Z: Array, method: Any) -> Array:
+        """`method(network, batch)` in batches. It gives (members, samples, ...)."""
+        import torch
+
+        network = self.network()
+        entries = _CACHED_ENTRIES if network.weight.is_cpu else _ENTRIES_AT_ONCE
+        size = 16 + entries // (Z.shape[1] * network.weight[:, 0, :, 0].numel())
+        batches = torch.tensor(Z, device=network.weight.device).split(size)
+        return self.output_scale_ * to_numpy(
+            torch.cat([method(network, x).mean(0) for x in batches])
+        )
+
+    def _linear(self, Z: Array) -> Array:
+        return self.intercept_ + (0 if self.coef_ is None else Z @ self.coef_.T)
+
+    def _outputs(self, X: Any) -> Array:
+        Z = self._standardized(X)
+        return self._linear(Z) + self._through(Z, lambda network, batch: network(batch))
+
+    def sweep(self, X: Any, samples: Sequence[Any]) -> Array:
+        """The outputs (sets, len(X), outputs) with C rebuilt from each of the sets of `samples`.
+
+        They are predictions, or a classifier's logits. Dense covariances go through together.
+        """
+        Z = self._standardized(X)
+        if "matrix" not in self.covariance_:
+            return np.array([self.transfer(one, False)._outputs(X) for one in samples])
+        found = []
+        for part in split(len(samples), _ENTRIES_AT_ONCE // Z.shape[1] ** 2):
+            stack = np.array(
+                [vnn_data.estimate(self._standardized(x), "dense")["matrix"] for x in samples[part]]
+            )
+            found.append(
+                self._through(
+                    Z, lambda network, batch, C=stack: network.sweep(batch, C).permute(1, 2, 0, 3)
+                )
+            )
+        return self._linear(Z) + np.concatenate(found, axis=1).swapaxes(0, 1)
+
+    def contributions(self, X: Any) -> Array:
+        """Each feature's part (samples, features[, classes]) in each prediction, or in its logits.
+
+        A sample's parts add up to its prediction less that of a sample at the mean. A part is what
+        the readout takes from that feature's node, which C also feeds from related features.
+        """
+        Z = np.vstack([self._standardized(X), np.zeros(self.n_features_in_)])
+        parts = self._through(Z, lambda network, batch: network.shares(batch))
+        parts = (
+            parts[:-1] - parts[-1] + (0 if self.coef_ is None else Z[:-1, :, None] * self.coef_.T)
+        )
+        return parts[..., 0] if parts.shape[2] == 1 else parts
+
+    def importances(self, X: Any) -> Array:
+        """The mean size of each feature's `contributions`, over about a thousand of the samples."""
+        sizes = np.abs(self.contributions(X[:: 1 + len(X) // 1000]))
+        return sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
+
+    def transfer(self, X: Any, rescale: bool | None = None) -> Self:
+        """A copy of the fitted model on the covariance of X, with no retraining and no targets.
+
+        X may have other features, and any number of them, if `readout` is "mean". They are then
+        standardised by X's own statistics, which `rescale` can also ask for or forbid. Columns
+        without names count as other features if there are more or fewer, or their scale differs.
+        """
+        check_is_fitted(self)
+        names = list(getattr(self, "feature_names_in_", []))
+        if names and set(names) == set(getattr(X, "columns", [])):
+            X = X[names]
+        other = copy.copy(self)
+        values = validate_data(other, X, dtype=np.float64, ensure_min_samples=2)
+        others = list(getattr(other, "feature_names_in_", []))
+        is_same = values.shape[1] == self.n_features_in_ and (
+            names == others or not (names and others)
+        )
+        if not is_same and self.readout_ == "nodes":
+            raise ValueError(
+                f"readout 'nodes' has weights for the {self.n_features_in_} features that it was "
+                f"fitted on, and X has {values.shape[1]} others; fit with readout='mean', which "
+                "transfers to any"
+            )
+        if is_same and names:
+            other.feature_names_in_ = self.feature_names_in_
+        if rescale is None:
+            rescale = not is_same or (not (names and others) and self._is_unlike(values))
+        if rescale or values.shape[1] != len(self.mean_):
+            other.mean_, other.scale_ = vnn_data.standardization(values)
+        other.covariance_ = vnn_data.estimate(
+            (values - other.mean_) / other.scale_, self.covariance
+        )
+        return other
+
+    def _is_unlike(self, X: Array) -> bool:
+        """Whether most columns lie or spread so differently that they must be other features."""
+        Z, doubt = (X - self.mean_) / self.scale_, 1 + 4 / len(X) ** 0.5
+        spread = float(np.median(Z.std(axis=0)))
+        is_shifted = np.median(np.abs(Z.mean(axis=0))) > doubt / 2
+        return bool(is_shifted or (len(X) >= 10 and not 1 / doubt <= spread <= doubt))
+
+
+def _folds(samples: int, members: int, seed: int) -> tuple[Array, Array]:
+    """For each member, the samples to train on in an order of its own, and those to validate on."""
+    rng, size = np.random.default_rng(seed), max(1, samples // max(5, members))
+    order = rng.permutation(samples)
+    turned = np.array([np.roll(order, -member * size) for member in range(members)])
+    return rng.permuted(turned[:, size:], axis=1), turned[:, :size]

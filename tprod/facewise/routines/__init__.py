@@ -1,0 +1,1 @@
+"""What the kernels stand on: LAPACK, cuSOLVER, and the choice between libraries' routines."""

@@ -1,0 +1,1 @@
+"""Readers and writers of arrays, one file to a format."""

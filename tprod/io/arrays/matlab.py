@@ -1,0 +1,68 @@
+"""Reading MATLAB's files. Those of version 7.3 are HDF5."""
+
+import functools
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tprod.io.arrays.hdf5 import MATLAB_DTYPES, read_hdf5
+from tprod.io.loaded import Loaded, check_size, choose, is_numeric
+
+
+def read_mat(path: Path, key: str | None) -> Loaded:
+    import h5py
+    import scipy.io
+
+    if h5py.is_hdf5(path):
+        return read_hdf5(path, key, lambda shape, dtype: False)
+    with path.open("rb") as file:
+        if file.read(2) == b"# ":
+            raise ValueError("it is in Octave's text format; save it with -v7")
+    load = functools.partial(scipy.io.loadmat, path, spmatrix=False)
+    kinds, shapes, structs = {}, {}, []
+    for name, shape, kind in scipy.io.whosmat(path):
+        if kind == "struct" and shape == (1, 1):
+            structs.append(name)
+        elif kind != "char":
+            kinds[name], shapes[name] = kind, shape
+    contents = load(variable_names=structs) if structs else {}
+    fields = dict(pair for name in structs for pair in _fields(name, contents[name]))
+    for name, value in fields.items():
+        kinds[name], shapes[name] = _kind_of(value), value.shape
+    # These may be the real data, so nothing is chosen over them without asking.
+    nested = [name for name, kind in kinds.items() if kind in ("cell", "struct")]
+    key, notes = choose(shapes, key, nested)
+    kind = kinds[key]
+    if kind not in (*MATLAB_DTYPES, "sparse", "field"):
+        raise ValueError(f"{key} is a MATLAB {kind}; save it as a numeric array")
+    check_size(shapes[key])
+    array = fields[key] if key in fields else load(variable_names=[key])[key]
+    # MATLAB saves whole-numbered doubles as small integers. SciPy's `mat_dtype` undoes that, but
+    # drops imaginary parts, so it is used only where nothing else tells the class.
+    if key in fields and array.dtype.kind in "iu":
+        name = key.partition("/")[0]
+        with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+            struct = load(variable_names=[name], mat_dtype=True)[name]
+        array = dict(_fields(name, struct))[key]
+    elif key not in fields and array.dtype.kind != "c":
+        array = array.astype(MATLAB_DTYPES.get(kind, "float64"), copy=False)
+    array = array.toarray() if hasattr(array, "toarray") else array
+    return Loaded(array, notes=notes)
+
+
+def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """All that a struct holds but text, at any depth."""
+    if not hasattr(value, "dtype") or value.dtype.kind == "U":
+        return
+    if value.dtype.names and value.size == 1:
+        for field in value.dtype.names:
+            yield from _fields(f"{name}/{field}", value[field].item())
+    elif value.dtype.kind != "O" or any(np.ndim(cell) > 1 for cell in value.flat):
+        yield name, value
+
+
+def _kind_of(value: Any) -> str:
+    return "field" if is_numeric(value.dtype) else "struct" if value.dtype.names else "cell"

@@ -1,0 +1,74 @@
+"""Readers of .npy and .npz files."""
+
+import io
+import math
+import zipfile
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from tprod.arrays import Array
+from tprod.io.arrays.stored import Stays, stored
+from tprod.io.loaded import Loaded, Shape, check_size, choose, is_numeric
+
+_MOST_HEADER_BYTES = 2**14
+
+
+def read_npy(path: Path, stays: Stays) -> Loaded:
+    with path.open("rb") as file:
+        shape, dtype = _header(file)
+        if is_numeric(dtype) and stays(shape, dtype):
+            _check_length(file, path.stat().st_size, shape, dtype)
+            return Loaded(stored(path, None, shape, dtype))
+        file.seek(0)
+        return Loaded(decode_npy(file, path.stat().st_size))
+
+
+def read_npz(path: Path, key: str | None) -> Loaded:
+    with zipfile.ZipFile(path) as archive:
+        shapes, ragged = {}, []
+        for member in archive.namelist():
+            if (name := member.removesuffix(".npy")) != member:
+                with archive.open(member) as file:
+                    shape, dtype = _header(file)
+                # A list of arrays of several shapes is saved as objects, and may be the real data.
+                ragged += [name] * (dtype.kind == "O" and math.prod(shape) > 1)
+                if is_numeric(dtype) or name in ragged:
+                    shapes[name] = shape
+        key, notes = choose(shapes, key, ragged)
+        entry = archive.getinfo(f"{key}.npy")
+        with archive.open(entry) as file:
+            return Loaded(decode_npy(file, entry.file_size), notes=notes)
+
+
+def decode_npy(file: IO[bytes], size: int) -> Array:
+    """Memory is set aside only once the `size` bytes are known to hold the array."""
+    shape, dtype = _header(file)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects, which can run code; save an array of numbers")
+    check_size(shape)
+    _check_length(file, size, shape, dtype)
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
+    formats = np.lib.format
+    # NumPy reads as much as the header claims before it applies its own limit.
+    start = io.BytesIO(file.read(_MOST_HEADER_BYTES))
+    if not start.getvalue().startswith(formats.MAGIC_PREFIX):
+        raise ValueError("it does not start as a .npy file does; check its suffix")
+    is_first_version = formats.read_magic(start) == (1, 0)
+    reader = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
+    shape, _, dtype = reader(start)
+    file.seek(start.tell())
+    return shape, dtype
+
+
+def _check_length(file: IO[bytes], size: int, shape: Shape, dtype: np.dtype) -> None:
+    surplus = size - file.tell() - math.prod(shape) * dtype.itemsize
+    if surplus < 0:
+        raise ValueError("it ends before its array does")
+    if surplus:
+        raise ValueError("it goes on after its array, as if several were saved to it; stack them")

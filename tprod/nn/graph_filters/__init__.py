@@ -1,0 +1,1 @@
+"""Networks of polynomial filters: TM-GCN on graphs, and VNNs on covariances."""

@@ -1,0 +1,188 @@
+"""A network for images, with all that it needs to classify new ones."""
+
+import dataclasses
+import os
+import zlib
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tprod.arrays import Array, as_array, require_finite, to_numpy
+from tprod.arrays.devices import torch_device
+from tprod.arrays.progress import Progress
+from tprod.arrays.splits import validation_split
+from tprod.nn.images.augmentation import Augmenter
+from tprod.nn.images.presets import ImageRecipe
+from tprod.nn.tensor_nets.networks import MatrixNet, TensorNet, smoothness
+from tprod.nn.training import saving
+from tprod.nn.training.trainer import History, train
+
+_ENTRIES_AT_ONCE = 2**22
+
+
+class ImageClassifier(nn.Module):
+    """Takes images (samples, height, width[, channels]), in the units that it was trained on.
+
+    >>> from tprod.datasets import load_images
+    >>> digits = load_images("digits")
+    >>> recipe = ImageRecipe(epochs=5, batch_size=32)
+    >>> model = ImageClassifier.fit(digits.train_images, digits.train_labels, recipe)
+    >>> bool(np.mean(model.predict(digits.test_images) == digits.test_labels) > 0.85)
+    True
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(
+        self, image_shape: Sequence[int], classes: Sequence[Any], recipe: ImageRecipe
+    ) -> None:
+        super().__init__()
+        self.image_shape, self.classes, self.recipe = tuple(image_shape), list(classes), recipe
+        self.names = [str(label) for label in classes]
+        """What to call each of `classes` in a report."""
+        self.history = History()
+        height, width, channels = (*image_shape, 1)[:3]
+        self.net = (MatrixNet if recipe.matrix else TensorNet)(
+            (channels, height, width),
+            len(classes),
+            recipe.depth,
+            recipe.block,
+            recipe.head,
+            step=recipe.step,
+            transform=recipe.transform,
+            activation=recipe.activation,
+            reversible=recipe.reversible,
+            generator=torch.Generator().manual_seed(recipe.seed),
+        )
+        self.register_buffer("mean", torch.full((channels, 1, 1), 127.5))
+        self.register_buffer("deviation", torch.full((channels, 1, 1), 127.5))
+
+    @classmethod
+    def fit(
+        cls,
+        images: Array,
+        labels: Array,
+        recipe: ImageRecipe,
+        *,
+        device: str = "cpu",
+        checkpoint: str | os.PathLike[str] | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """A new classifier, at the epoch that did best on a held-out share of `images`."""
+        images, labels = _checked(images), to_numpy(labels)
+        if not isinstance(recipe, ImageRecipe):
+            raise ValueError("recipe must be an ImageRecipe, such as tprod.nn.image_recipe()")
+        if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
+            raise ValueError(f"images has shape {images.shape}; move its channels to the last axis")
+        classes, codes = np.unique(labels, return_inverse=True)
+        if labels.shape != (len(images),) or len(classes) < 2:
+            raise ValueError(
+                f"labels has shape {labels.shape} and {len(classes)} different values; give one "
+                f"label for each of the {len(images)} images, of at least two classes"
+            )
+        model = cls(images.shape[1:], classes.tolist(), recipe).to(torch_device(device))
+        kept, held = validation_split(codes, recipe.validation, recipe.seed)
+        planes, held_planes = model._planes(images[kept]), model._planes(images[held])
+        targets, held_targets = (torch.tensor(codes[x], device=planes.device) for x in (kept, held))
+        if recipe.standardize:
+            model._standardize(planes)
+        augmenter = Augmenter(planes, recipe.shift, recipe.flip)
+
+        def loss(draws: Tensor) -> Tensor:
+            scores = model._scores(augmenter.images(draws))
+            value = model.net.loss(scores, targets[draws[:, 0]], recipe.label_smoothing)
+            return value + recipe.smoothness * smoothness(model) if recipe.smoothness else value
+
+        def accuracy() -> Tensor:
+            return (model._in_batches(held_planes).argmax(1) == held_targets).float().mean()
+
+        contents = [] if checkpoint is None else [np.ascontiguousarray(images), codes]
+        model.history = train(
+            model,
+            loss,
+            augmenter.draw,
+            recipe,
+            accuracy if len(held) else None,
+            checkpoint=checkpoint,
+            identity=str([zlib.crc32(array.data) for array in contents]),
+            progress=progress,
+            capture=True,
+        )
+        return model
+
+    def forward(self, images: Array) -> Tensor:
+        """The scores (samples, classes)."""
+        return self._in_batches(self._planes(images))
+
+    @torch.no_grad()
+    def predict(self, images: Array) -> Array:
+        """One of `classes` for each image, in NumPy."""
+        return np.array(self.classes)[to_numpy(self(_checked(images)).argmax(1))]
+
+    @torch.no_grad()
+    def predict_proba(self, images: Array) -> Array:
+        """The softmax (samples, classes) of the scores, in NumPy."""
+        return to_numpy(self(_checked(images)).softmax(1))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        recipe = {f.name: getattr(self.recipe, f.name) for f in dataclasses.fields(self.recipe)}
+        state = {
+            "arguments": (self.image_shape, self.classes, recipe),
+            "names": self.names,
+            "history": dataclasses.asdict(self.history),
+            "weights": self.state_dict(),
+        }
+        saving.save(path, "ImageClassifier", state)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> Self:
+        with saving.loading(path, "ImageClassifier") as state:
+            image_shape, classes, recipe = state["arguments"]
+            model = cls(image_shape, classes, ImageRecipe(**recipe))
+            model.to(state["weights"]["mean"].dtype).load_state_dict(state["weights"])
+            model.names, model.history = state["names"], History(**state["history"])
+        return model.to(torch_device(device)).eval()
+
+    def _planes(self, images: Array) -> Tensor:
+        """(samples, channels, height, width) on the model's device, with bytes kept as bytes."""
+        if tuple(images.shape[1:]) != self.image_shape:
+            raise ValueError(
+                f"images has shape {tuple(images.shape)}; this model takes "
+                f"(samples, {', '.join(map(str, self.image_shape))})"
+            )
+        if isinstance(images, np.ndarray):
+            kind = np.uint8 if images.dtype == np.uint8 else np.float32
+            images = torch.from_numpy(np.require(images, kind, ["C", "W"]))
+        images = images.to(self.mean.device)
+        return images[:, None] if images.ndim == 3 else images.permute(0, 3, 1, 2)
+
+    def _standardize(self, planes: Tensor) -> None:
+        sample = planes[:: 1 + planes.numel() // _ENTRIES_AT_ONCE].double()
+        deviation, mean = torch.std_mean(sample, dim=(0, 2, 3), keepdim=True)
+        self.mean.copy_(mean[0])
+        self.deviation.copy_(torch.where(deviation > 0, deviation, 1)[0])
+
+    def _scores(self, planes: Tensor) -> Tensor:
+        return self.net(
+            torch.addcmul(-self.mean / self.deviation, planes.to(self.mean), 1 / self.deviation)
+        )
+
+    def _in_batches(self, planes: Tensor) -> Tensor:
+        size = 1 + _ENTRIES_AT_ONCE // int(np.prod(self.image_shape))
+        return torch.cat([self._scores(batch) for batch in planes.split(size)])
+
+
+def _checked(images: Array) -> Array:
+    images = to_numpy(as_array("images", images))
+    if images.ndim not in (3, 4) or images.dtype.kind == "c" or 0 in images.shape[1:]:
+        raise ValueError(
+            f"images has shape {images.shape} and dtype {images.dtype}; "
+            "give real (samples, height, width) or (samples, height, width, channels)"
+        )
+    if images.dtype.kind == "f":
+        require_finite("images", images)
+    return images

@@ -1,0 +1,1 @@
+"""Forward and backward passes that are written by hand, for speed."""

@@ -1,0 +1,1 @@
+"""Tensor layers, the stable blocks made of them, and whole networks."""

@@ -1,0 +1,1 @@
+"""How kernels are run: threads, the schedule, and autograd's view of them."""
