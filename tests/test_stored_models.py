@@ -21,7 +21,7 @@ def test_image_classifier():
     ("name", "method"), [("regressor", "predict"), ("classifier", "predict_proba")]
 )
 def test_vnn(name, method):
-    model = tprod.estimators.load_vnn(FIXTURES / f"version1-{name}.tprod")
+    model = tprod.load(FIXTURES / f"version1-{name}.tprod")
     assert_close(getattr(model, method)(EXPECTED["table"]), EXPECTED[name], 1e-9)
 
 

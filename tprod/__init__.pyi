@@ -45,6 +45,7 @@ from .decompositions.randomized import randomized_svd as randomized_svd
 from .decompositions.result import TSVD as TSVD
 from .decompositions.sketching import expected_error_bound as expected_error_bound
 from .decompositions.sketching import gaussian_tensor as gaussian_tensor
+from .loading import load as load
 from .recovery.problems import NotConvergedError as NotConvergedError
 from .recovery.problems import Recovery as Recovery
 from .recovery.problems import complete as complete

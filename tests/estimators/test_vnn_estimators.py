@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import tprod
 from tests.factories import assert_close, random
 from tprod import estimators
 from tprod.cli import main
@@ -69,7 +70,7 @@ def test_classifier(classes, tmp_path, device):
     assert model.contributions(X).shape == (178, 13, 3)[:classes]
     model.save(tmp_path / "model.tprod")
     assert_close(
-        estimators.load_vnn(tmp_path / "model.tprod").predict_proba(X), model.predict_proba(X), 1e-9
+        tprod.load(tmp_path / "model.tprod").predict_proba(X), model.predict_proba(X), 1e-9
     )
 
 

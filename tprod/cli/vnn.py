@@ -202,7 +202,7 @@ def _predict(
 
     from tprod.io.tables.writing import write_csv
 
-    model = tprod.estimators.load_vnn(model_file).set_params(device=device)
+    model = tprod.load(model_file, device)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{model_file} was fitted without column names, so it cannot match any")
     names, codes = model.feature_names_in_.tolist(), [*missing, *model.missing_codes_]

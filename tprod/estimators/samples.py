@@ -1,15 +1,50 @@
-"""Checking the samples that an estimator is given."""
+"""Checking the samples and targets that an estimator is given."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.utils import (
+    assert_all_finite,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from tprod.arrays import Array, require_finite
+from tprod.arrays import Array, lazy, require_finite
 from tprod.runtime.threads import for_each, split
 
 _ENTRIES_FOR_A_DEVICE = 2**26
+
+
+class ScoresKnownTargets:
+    """Comes before scikit-learn's mixins, whose `score` would read through a mask."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of a classifier, or the R² of a regressor, on samples X with targets y."""
+        y, weights = unmasked("y", y), unmasked("sample_weight", sample_weight)
+        return float(super().score(X, y, weights))  # type: ignore[misc]
+
+
+def unmasked(name: str, values: Any) -> Any:
+    """`values` in memory, unless some are masked. scikit-learn would use what lies beneath."""
+    if lazy.is_dask(values):
+        values = lazy.compute(values)[0]
+    if isinstance(values, list | tuple):
+        for sample in values:
+            if isinstance(sample, np.ma.MaskedArray) or lazy.is_dask(sample):
+                unmasked(name, sample)
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if np.ma.is_masked(values):
+        raise ValueError(
+            f"{name} has masked entries; leave out those samples, or give the entries values with "
+            f"{name}.filled(...) or tprod.complete"
+        )
+    return values.data
 
 
 def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
@@ -17,6 +52,7 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
 
     Rows of a table are folded to the estimator's `image_shape`, or to the shape seen in `fit`.
     """
+    X = unmasked("X", X)
     if isinstance(X, list | tuple) and len(shapes := {np.shape(sample) for sample in X}) > 1:
         raise ValueError(f"X has samples of shapes {sorted(shapes)[:3]}; resize them to one size")
     shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
@@ -46,6 +82,31 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
     ):
         require_finite("X", X)
     return X
+
+
+def as_labels(estimator: Any, X: Array, y: Any) -> Array:
+    """y as one class label for each sample of X."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
+    y = column_or_1d(unmasked("y", y), warn=True)
+    assert_all_finite(y, input_name="y")
+    check_consistent_length(X, y)
+    with warnings.catch_warnings():
+        # One or two images a person is usual, and no sign of a regression target.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        check_classification_targets(y)
+    return y
+
+
+def seed_from(random_state: Any) -> int:
+    """A whole number as it is, and otherwise one drawn from `random_state`."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def chunks_of(X: Array, device: str = "cpu") -> list[slice]:

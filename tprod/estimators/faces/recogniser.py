@@ -2,21 +2,20 @@
 
 import math
 import numbers
-import warnings
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from tprod.arrays import Array, require_count
 from tprod.estimators.faces.illumination import normalize_illumination
 from tprod.estimators.faces.neighbours import Gallery, Matches
 from tprod.estimators.pca.estimator import TensorPCA
-from tprod.estimators.samples import as_samples, chunks_of
+from tprod.estimators.samples import ScoresKnownTargets, as_labels, as_samples, chunks_of
 from tprod.estimators.saving import SavableEstimator
+from tprod.io.models import Shaped, require_like
 from tprod.runtime.threads import for_each, split
 from tprod.transforms import TransformLike
 
@@ -31,7 +30,7 @@ class _Candidate(NamedTuple):
     accuracy: float
 
 
-class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
+class TensorFaces(ScoresKnownTargets, ClassifierMixin, SavableEstimator):  # type: ignore[misc]
     """Names the person whose training image has the nearest tensor PCA coefficients.
 
     Images are (samples, height, width[, channel]), cropped to the face. Integer pixels are worked
@@ -96,7 +95,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         self._forget("pca_")
         X = as_samples(self, X, reset=True)
-        classes, people = np.unique(self._check_labels(X, y), return_inverse=True)
+        classes, people = np.unique(as_labels(self, X, y), return_inverse=True)
         if self.illumination not in ("auto", "normalize", None):
             raise ValueError(
                 f"illumination is {self.illumination!r}; use 'auto', 'normalize' or None"
@@ -170,7 +169,7 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         X = as_samples(self, X, reset=False)
-        y = self._check_labels(X, [y] * len(X) if np.ndim(y) == 0 else y)
+        y = as_labels(self, X, [y] * len(X) if np.ndim(y) == 0 else y)
         classes = unique_labels(self.classes_, y)
         self._features = np.concatenate([self._features, self._project(X)])
         self._people = np.searchsorted(classes, np.concatenate([self.classes_[self._people], y]))
@@ -228,18 +227,6 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         )
         return np.concatenate(chunks).reshape(len(X), -1)
 
-    def _check_labels(self, X: Array, y: Any) -> Array:
-        if y is None:
-            raise ValueError("TensorFaces requires y to be passed, but the target y is None")
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_consistent_length(X, y)
-        with warnings.catch_warnings():
-            # One or two images a person is usual here, and no sign of a regression target.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            check_classification_targets(y)
-        return y
-
     def _check_threshold(self) -> None:
         is_distance = isinstance(self.threshold, numbers.Real) and float(self.threshold) >= 0
         if not (is_distance or self.threshold in ("auto", None)):
@@ -254,7 +241,19 @@ class TensorFaces(ClassifierMixin, SavableEstimator):  # type: ignore[misc]
         model = super()._from_state(state)
         model.pca_ = TensorPCA._from_state(state["pca"]).set_output(transform="default")
         model.leave_one_out_ = dict(state["leave_one_out"])
+        require_like("the basis's sample_shape_", model.pca_.sample_shape_, model.sample_shape_)
+        model._require(_features=Shaped((len(model._people), model.pca_._n_features_out)))
         return model
+
+    def _check_loaded(self) -> None:
+        self._require(
+            n_features_in_=math.prod(self.sample_shape_),
+            illumination_={None, "normalize"},
+            classes_=Shaped(("people",), "biufUSMm"),
+            _people=Shaped(("images",), "iu", below=len(self.classes_)),
+            _held_out=None if self._held_out is None else Shaped((2, "held out")),
+        )
+        require_like("the number of people", len(np.unique(self._people)), len(self.classes_))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "pca_")

@@ -25,6 +25,7 @@ from tprod.estimators.pca.fitting import centred_slices, decompose, is_pooled, r
 from tprod.estimators.pca.pooled import PooledFeatures
 from tprod.estimators.samples import as_samples, chunks_of
 from tprod.estimators.saving import SavableEstimator
+from tprod.io.models import Shaped
 from tprod.runtime.threads import for_each
 from tprod.transforms import Domain, TransformLike, domain_for
 from tprod.transforms.product import multiply_faces, multiply_into_tensor
@@ -273,6 +274,27 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             if self._ranks is None
             else PooledFeatures(self._domain(), self._values, self._ranks)
         )
+
+    def _check_loaded(self) -> None:
+        self._require(
+            sample_shape_=[int] * max(1, len(self.sample_shape_)),
+            mean_=Shaped(self.sample_shape_),
+            n_features_in_=math.prod(self.sample_shape_),
+            n_samples_seen_=int,
+            _size=float,
+            _rest=float,
+            _is_table=bool,
+        )
+        domain, height = self._domain(), self.sample_shape_[0]
+        faces, kind = len(domain.pairing.multiplicity), domain.face_dtype.kind
+        self._require(
+            _basis=Shaped((faces, "components", height), kind),
+            _values=Shaped((faces, "components")),
+        )
+        if self._ranks is not None:
+            self._require(_ranks=Shaped((faces,), "iu", below=self._basis.shape[1] + 1))
+        if self._summary is not None:
+            self._require(_summary=Shaped((faces, height, "columns"), kind))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_basis")

@@ -1,6 +1,7 @@
 """What the VNN regressor and classifier share. torch is imported only when one is used."""
 
 import copy
+import itertools
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,6 +13,7 @@ from tprod.arrays import Array, require_count, to_numpy
 from tprod.arrays.devices import torch_device
 from tprod.estimators.saving import SavableEstimator
 from tprod.estimators.vnn import data as vnn_data
+from tprod.io.models import Shaped
 from tprod.runtime.threads import split
 
 _ENTRIES_AT_ONCE, _CACHED_ENTRIES = 2**22, 2**19
@@ -74,7 +76,10 @@ class BaseVNN(SavableEstimator):
         self.output_scale_ = 1.0
         self.missing_codes_: list[float] = []
         """What `tprod vnn` read as no value, so that it reads new rows alike."""
-        self._train(Z, *self._start(Z, y))
+        from tprod.nn.training.trainer import tracking_gradients
+
+        with tracking_gradients():
+            self._train(Z, *self._start(Z, y))
         return self
 
     def _train(self, Z: Array, targets: Array, offsets: Array) -> None:
@@ -150,11 +155,47 @@ class BaseVNN(SavableEstimator):
 
         check_is_fitted(self)
         weights = {name: torch.tensor(x, dtype=torch.float64) for name, x in self.weights_.items()}
-        widths = [weights[f"layers.{i}.bias"].shape[1] for i in range(len(weights) // 2 - 1)]
+        widths = [weights[f"layers.{i}.bias"].shape[1] for i in range(self._depth)]
         members, outputs = weights["weight"].shape[:2]
         network = self._build(widths, members, outputs, torch.Generator()).double()
         network.load_state_dict(weights, strict=False)
         return network.requires_grad_(False).to(torch_device(self.device))
+
+    def _check_loaded(self) -> None:
+        nodes, outputs, has_nodes = (
+            self.n_features_in_,
+            self._output_count,
+            self.readout_ == "nodes",
+        )
+        self._require(n_features_in_=int, taps_=int, readout_={"nodes", "mean"}, weights_=dict)
+        widths: list[int | str] = [1, *(f"width {i}" for i in range(max(1, self._depth)))]
+        weights = {
+            "weight": Shaped(("members", outputs, widths[-1], nodes if has_nodes else 1)),
+            "bias": Shaped(("members", 1, outputs)),
+        }
+        for i, (before, after) in enumerate(itertools.pairwise(widths)):
+            weights[f"layers.{i}.weight"] = Shaped(("members", after, self.taps_, before))
+            weights[f"layers.{i}.bias"] = Shaped(("members", after))
+        self._require(
+            mean_=Shaped((nodes,)),
+            scale_=Shaped((nodes,)),
+            coef_=Shaped((outputs, nodes)) if has_nodes else None,
+            intercept_=Shaped((outputs,)),
+            output_scale_=float,
+            weights_=weights,
+            best_epoch_=int,
+            missing_codes_=[int | float] * len(self.missing_codes_),
+        )
+        vnn_data.check_loaded(self.covariance_, nodes)
+
+    @property
+    def _depth(self) -> int:
+        """Each layer has a weight and a bias, and so has the readout."""
+        return len(self.weights_) // 2 - 1
+
+    @property
+    def _output_count(self) -> int:
+        return 1
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")

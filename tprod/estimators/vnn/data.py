@@ -9,6 +9,7 @@ import scipy.sparse.linalg
 
 from tprod.arrays import Array
 from tprod.covariance import sample_covariance, thresholded_covariance
+from tprod.io.models import Shaped, require_like
 
 Form: TypeAlias = Literal["auto", "dense", "implicit", "identity"] | float
 
@@ -60,6 +61,23 @@ def operator_of(covariance: dict[str, Any]) -> Any:
         return nn.ImplicitOperator(covariance["factor"])
     size = len(covariance["sparse"][2]) - 1
     return nn.SparseOperator(scipy.sparse.csr_array(covariance["sparse"], (size, size)))
+
+
+def check_loaded(covariance: dict[str, Any], nodes: int) -> None:
+    """Refuse a covariance from a file unless `estimate` could have given it."""
+    forms = {
+        "matrix": Shaped((nodes, nodes)),
+        "factor": Shaped((nodes, "samples")),
+        "sparse": (
+            Shaped(("entries",)),
+            Shaped(("entries",), "i", below=nodes),
+            Shaped((nodes + 1,), "i"),
+        ),
+    }
+    form = next((name for name in forms if name in covariance), "matrix")
+    require_like("covariance_", covariance, {form: forms[form]})
+    if form == "sparse":
+        scipy.sparse.csr_array(covariance[form], (nodes, nodes)).check_format()
 
 
 def _sparse(matrix: Any) -> dict[str, Any]:

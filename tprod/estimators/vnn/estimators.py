@@ -1,6 +1,5 @@
 """Covariance neural networks as estimators."""
 
-import os
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from tprod.arrays import Array
 from tprod.estimators.vnn import linear
 from tprod.estimators.vnn.base import BaseVNN
-from tprod.io.models import model_in
+from tprod.io.models import Shaped
 
 
 class VNNRegressor(RegressorMixin, BaseVNN):  # type: ignore[misc]
@@ -86,6 +85,14 @@ class VNNClassifier(ClassifierMixin, BaseVNN):  # type: ignore[misc]
     def classes_(self) -> Array:
         return np.array(*self._labels)
 
+    @property
+    def _output_count(self) -> int:
+        return 1 if len(self.classes_) == 2 else len(self.classes_)
+
+    def _check_loaded(self) -> None:
+        self._require(_labels=(list, str), classes_=Shaped(("classes",), "biufUSOMm"))
+        super()._check_loaded()
+
     def decision_function(self, X: Any) -> Array:
         """Logits (samples, classes), or for two classes the second's log odds."""
         outputs = self._outputs(X)
@@ -128,8 +135,3 @@ def vnn_for(y: Array, task: str = "auto") -> tuple[VNNRegressor | VNNClassifier,
     if task == "regression" or (task == "auto" and not is_text and len(np.unique(y)) != 2):
         return VNNRegressor(), y
     return VNNClassifier(), y if is_text else y.astype(str if (y % 1).any() else int)
-
-
-def load_vnn(path: str | os.PathLike[str]) -> VNNRegressor | VNNClassifier:
-    """The `VNNRegressor` or `VNNClassifier` that a file holds."""
-    return (VNNClassifier if model_in(path) == "VNNClassifier" else VNNRegressor).load(path)

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import zlib
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import torch
@@ -14,24 +14,20 @@ from tprod.arrays import Array, as_array, require_finite, to_numpy
 from tprod.arrays.devices import torch_device
 from tprod.arrays.progress import Progress
 from tprod.arrays.splits import validation_split
+from tprod.io.models import require_like
 from tprod.nn.images.augmentation import Augmenter
 from tprod.nn.images.presets import ImageRecipe
 from tprod.nn.tensor_nets.networks import MatrixNet, TensorNet, smoothness
 from tprod.nn.training import saving
-from tprod.nn.training.trainer import History, train
+from tprod.nn.training.trainer import History, tracking_gradients, train
 
 _ENTRIES_AT_ONCE = 2**22
 
 
 class ImageClassifier(nn.Module):
-    """Takes images (samples, height, width[, channels]), in the units that it was trained on.
+    """The torch module of `tprod.estimators.TensorNetClassifier`: scaling, and a `TensorNet`.
 
-    >>> from tprod.datasets import load_images
-    >>> digits = load_images("digits")
-    >>> recipe = ImageRecipe(epochs=5, batch_size=32)
-    >>> model = ImageClassifier.fit(digits.train_images, digits.train_labels, recipe)
-    >>> bool(np.mean(model.predict(digits.test_images) == digits.test_labels) > 0.85)
-    True
+    It takes images (samples, height, width[, channels]), in the units that it was trained on.
     """
 
     mean: Tensor
@@ -45,6 +41,8 @@ class ImageClassifier(nn.Module):
         self.names = [str(label) for label in classes]
         """What to call each of `classes` in a report."""
         self.history = History()
+        # `fit` makes a new module, so on this one it would leave the caller's module untrained.
+        vars(self)["fit"] = _refuse_to_fit
         height, width, channels = (*image_shape, 1)[:3]
         self.net = (MatrixNet if recipe.matrix else TensorNet)(
             (channels, height, width),
@@ -62,6 +60,7 @@ class ImageClassifier(nn.Module):
         self.register_buffer("deviation", torch.full((channels, 1, 1), 127.5))
 
     @classmethod
+    @tracking_gradients()
     def fit(
         cls,
         images: Array,
@@ -72,8 +71,11 @@ class ImageClassifier(nn.Module):
         checkpoint: str | os.PathLike[str] | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """A new classifier, at the epoch that did best on a held-out share of `images`."""
-        images, labels = _checked(images), to_numpy(labels)
+        """A new module, at the epoch that did best on a held-out share of `images`.
+
+        This is the work of `TensorNetClassifier.fit`, which describes the arguments.
+        """
+        images, labels = _checked(images), _checked_labels(labels)
         if not isinstance(recipe, ImageRecipe):
             raise ValueError("recipe must be an ImageRecipe, such as tprod.nn.image_recipe()")
         if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
@@ -129,23 +131,38 @@ class ImageClassifier(nn.Module):
         return to_numpy(self(_checked(images)).softmax(1))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        recipe = {f.name: getattr(self.recipe, f.name) for f in dataclasses.fields(self.recipe)}
-        state = {
-            "arguments": (self.image_shape, self.classes, recipe),
+        """Write a file that `tprod.load` opens as a `TensorNetClassifier`."""
+        saving.save(path, "ImageClassifier", self.saved_state())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> Self:
+        """The module alone, from such a file."""
+        with saving.loading(path, "ImageClassifier") as state:
+            model = cls.from_saved_state(state)
+        return model.to(torch_device(device))
+
+    def saved_state(self) -> dict[str, Any]:
+        """All that a file holds of the module."""
+        return {
+            "arguments": (self.image_shape, self.classes, vars(self.recipe)),
             "names": self.names,
             "history": dataclasses.asdict(self.history),
             "weights": self.state_dict(),
         }
-        saving.save(path, "ImageClassifier", state)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> Self:
-        with saving.loading(path, "ImageClassifier") as state:
-            image_shape, classes, recipe = state["arguments"]
-            model = cls(image_shape, classes, ImageRecipe(**recipe))
-            model.to(state["weights"]["mean"].dtype).load_state_dict(state["weights"])
-            model.names, model.history = state["names"], History(**state["history"])
-        return model.to(torch_device(device)).eval()
+    def from_saved_state(cls, state: dict[str, Any]) -> Self:
+        """Undo `saved_state`, and refuse weights that do not fit the settings."""
+        image_shape, classes, recipe = state["arguments"]
+        require_like("the image shape", image_shape, [int] * (2 if len(image_shape) < 3 else 3))
+        require_like("classes", classes, [str | int | float] * len(classes))
+        require_like("names", state["names"], [str] * len(classes))
+        model, mean = cls(image_shape, classes, ImageRecipe(**recipe)), state["weights"]["mean"]
+        if mean.is_floating_point():
+            model.to(mean.dtype)
+        saving.load_weights(model, state["weights"])
+        model.names, model.history = state["names"], History.from_saved(state["history"])
+        return model.eval()
 
     def _planes(self, images: Array) -> Tensor:
         """(samples, channels, height, width) on the model's device, with bytes kept as bytes."""
@@ -174,6 +191,22 @@ class ImageClassifier(nn.Module):
     def _in_batches(self, planes: Tensor) -> Tensor:
         size = 1 + _ENTRIES_AT_ONCE // int(np.prod(self.image_shape))
         return torch.cat([self._scores(batch) for batch in planes.split(size)])
+
+
+def _refuse_to_fit(*_: Any, **__: Any) -> NoReturn:
+    raise ValueError(
+        "an ImageClassifier that exists cannot be fitted; "
+        "use tprod.estimators.TensorNetClassifier(preset=recipe).fit(images, labels)"
+    )
+
+
+def _checked_labels(labels: Array) -> Array:
+    if np.ma.is_masked(labels):
+        raise ValueError("labels has masked entries; leave out those images")
+    labels = to_numpy(labels)
+    if labels.dtype.kind == "f":
+        require_finite("labels", labels)
+    return labels
 
 
 def _checked(images: Array) -> Array:

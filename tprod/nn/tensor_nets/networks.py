@@ -1,7 +1,7 @@
 """Classifiers made of one block and one head."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -80,6 +80,7 @@ class TensorNet(nn.Module):
                 f"the network would have {weights:,} weights, past the limit of {MOST_WEIGHTS:,}; "
                 "use smaller inputs or fewer layers"
             )
+        transform = self._transform(transform)
         self.block = BLOCKS[block](
             rows, tubes, depth, step, transform, bias, activation=activation, generator=generator
         )
@@ -90,6 +91,9 @@ class TensorNet(nn.Module):
             if head == "dense"
             else TubalHead(rows, tubes, classes, transform, generator=generator)
         )
+
+    def _transform(self, asked: TransformLike) -> TransformLike:
+        return asked
 
     def _layout(self) -> tuple[int, int]:
         return math.prod(self.shape[:-1]), self.shape[-1]
@@ -109,10 +113,13 @@ class TensorNet(nn.Module):
 
 
 class MatrixNet(TensorNet):
-    """The matrix counterpart: each sample is one vector, which is a tensor of one face."""
+    """The matrix counterpart: each sample is one vector, which is a tensor of one face.
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **{**options, "transform": "identity"})
+    It takes the arguments of `TensorNet`, and has no use for `transform`.
+    """
+
+    def _transform(self, asked: TransformLike) -> TransformLike:
+        return "identity"
 
     def _layout(self) -> tuple[int, int]:
         return math.prod(self.shape), 1

@@ -6,31 +6,32 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
+from torch import nn
 
-from tprod.arrays import to_numpy
 from tprod.io import models
 from tprod.transforms.saving import describe, rebuild
 
 
+class Savable(models.Savable):
+    """For estimators below `tprod.estimators`, whose parameters may be transforms."""
+
+    _conversions = describe, rebuild
+
+
 def save(path: str | os.PathLike[str], kind: str, state: Mapping[str, Any]) -> None:
-    models.save_state(path, kind, state, _describe)
+    models.save_state(path, kind, state, describe)
 
 
 def loading(
     path: str | os.PathLike[str], kind: str, device: str | torch.device = "cpu"
 ) -> AbstractContextManager[dict[str, Any]]:
-    def restore(found: dict[str, Any]) -> Any:
-        if "$tensor" not in found:
-            return rebuild(found)
-        tensor = torch.tensor(found["$tensor"], device=device)
-        return tensor.bfloat16() if found.get("bfloat16") else tensor
-
-    return models.loading_state(path, kind, restore)
+    return models.loading_state(path, kind, rebuild, device)
 
 
-def _describe(value: Any) -> dict[str, Any]:
-    if not isinstance(value, torch.Tensor):
-        return describe(value)
-    if value.dtype == torch.bfloat16:  # NumPy has none. float32 holds each of its values.
-        return {"$tensor": to_numpy(value.float()), "bfloat16": True}
-    return {"$tensor": to_numpy(value)}
+def load_weights(module: nn.Module, weights: Any) -> None:
+    """Put saved weights into a module that was built from the saved settings.
+
+    They must have its names, shapes and dtypes, where torch would cast them without a word.
+    """
+    models.require_like("weights", weights, module.state_dict())
+    module.load_state_dict(weights)

@@ -1,14 +1,15 @@
 """The one training loop."""
 
+import contextlib
 import dataclasses
 import math
 import os
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from tprod.arrays import to_numpy
 from tprod.arrays.progress import Progress
 from tprod.arrays.splits import validation_split as validation_split
 from tprod.io.atomic import check_destination
+from tprod.io.models import require_like
 from tprod.nn.training import processes, saving
 from tprod.nn.training.recipe import Recipe
 from tprod.nn.training.steps import Step
@@ -47,7 +49,27 @@ class History:
     def best_score(self) -> float:
         return self.scores[self.epochs.index(self.best_epoch)]
 
+    @classmethod
+    def from_saved(cls, saved: Any) -> Self:
+        """Undo `dataclasses.asdict`, for a history from a file."""
+        count = len(saved["epochs"])
+        lists = {"epochs": [int] * count, "losses": [float] * count, "scores": [float] * count}
+        best = set(saved["epochs"]) or 0
+        require_like("history", saved, {**lists, "best_epoch": best, "seconds": int | float})
+        return cls(**saved)
 
+
+@contextlib.contextmanager
+def tracking_gradients() -> Iterator[None]:
+    """Undo the caller's `torch.no_grad` and `torch.inference_mode`, in a block or a function.
+
+    A `fit` builds its network within this too, since tensors from inference mode cannot learn.
+    """
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+@tracking_gradients()
 def train(
     model: nn.Module,
     loss: Callable[..., Tensor],
@@ -79,6 +101,11 @@ def train(
         progress: Gets the number of epochs done, and their total.
         capture: As in `Step`.
     """
+    if any(parameter.is_inference() for parameter in model.parameters()):
+        raise ValueError(
+            "model was built within torch.inference_mode(), so its weights cannot learn; "
+            "build it outside"
+        )
     rank, count = processes.rank_and_count()
     if count > 1 and recipe.batch_size is not None:
         loss, capture = processes.shared_out(model, loss), False
@@ -142,6 +169,7 @@ class _Run:
         own.manual_seed(generator.initial_seed() + 1 + processes.rank_and_count()[0])
         self.model.train()
         data, size = draw(generator), self.recipe.batch_size
+        data = [x.clone() if x.is_inference() else x for x in data]  # Autograd cannot keep those.
         orders: Sequence[Tensor | None] = [None]
         if size is not None:
             if len({len(x) for x in data}) != 1 or not len(data[0]):
@@ -222,6 +250,7 @@ class _Run:
                 raise ValueError(
                     "it is from a run with other data or settings; repeat those, or name a new file"
                 )
+            self._check_saved(state)
             self.model.load_state_dict(state["weights"])
             (group,) = self.optimizer.state_dict()["param_groups"]
             self.optimizer.load_state_dict(
@@ -229,4 +258,20 @@ class _Run:
             )
             self.done, self.stale = state["counts"]
             self.best, self.best_scores = state["best"][0], state["best"][1].cpu()
-            self.history = History(**state["history"])
+            self.history = History.from_saved(state["history"])
+
+    def _check_saved(self, state: dict[str, Any]) -> None:
+        """torch takes an optimiser's state on trust, and its fused kernels would write past it."""
+        weights, trained = self.model.state_dict(), self.optimizer.param_groups[0]["params"]
+        require_like("counts", state["counts"], (range(1, self.recipe.epochs + 1), int))
+        require_like("weights", state["weights"], weights)
+        best, scores = state["best"]
+        members = (len(next(self.model.parameters())),) if scores.numel() > 1 else scores.shape
+        require_like("best", (best, scores), (weights, torch.empty(members, dtype=torch.float64)))
+        for index, own in state["optimizer"]:
+            require_like("an index of the optimizer", index, range(len(trained)))
+            expected: dict[str, Any] = {"momentum_buffer": trained[index]}
+            if self.recipe.optimizer == "adamw":
+                expected = dict.fromkeys(["exp_avg", "exp_avg_sq"], trained[index])
+                expected["step"] = own["step"].new_empty(())
+            require_like(f"optimizer[{index}]", own, expected)
