@@ -107,8 +107,8 @@ def test_false_headers(name):
     load = {
         "pca": tprod.estimators.TensorPCA.load,
         "faces": tprod.estimators.TensorFaces.load,
-        "regressor": tprod.estimators.load_vnn,
-        "images": tprod.nn.ImageClassifier.load,
+        "regressor": tprod.load,
+        "images": tprod.load,
     }.get(name, tprod.decompress)
     contents = false_headers((FIXTURES / f"version1-{name}.tprod").read_bytes())
     assert refusals(lambda: load("a.tprod"), "a.tprod", contents) > CASES / 4
