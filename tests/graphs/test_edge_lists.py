@@ -112,10 +112,10 @@ def read(tmp_path, content, **options):
 
 
 def test_ids_stay_as_they_are_spelt(tmp_path):
-    graph = read(tmp_path, "007,7,1\nNA,#tag,2\n#tag,Zoë,2\n")
+    graph = read(tmp_path, "007,7,1\nNA,#tag,2\n#tag,Zoë,2\n", time=3)
     assert [edge[1:3] for edge in listed(graph)] == [("007", "7"), ("#tag", "Zoë"), ("NA", "#tag")]
-    assert read(tmp_path, "007,7,1\n7,08,2\n").ids.tolist() == ["007", "08", "7"]
-    assert read(tmp_path, "9007199254740993,9007199254740992,1\n").ids.tolist() == [
+    assert read(tmp_path, "007,7,1\n7,08,2\n", time=3).ids.tolist() == ["007", "08", "7"]
+    assert read(tmp_path, "9007199254740993,9007199254740992,1\n", time=3).ids.tolist() == [
         2**53,
         2**53 + 1,
     ]
@@ -124,7 +124,7 @@ def test_ids_stay_as_they_are_spelt(tmp_path):
 
 
 def test_spellings_of_one_id_are_one_node(tmp_path):
-    assert read(tmp_path, "1e+05,2,1\n2,100000,2\n").ids.tolist() == [2, 100000]
+    assert read(tmp_path, "1e+05,2,1\n2,100000,2\n", time=3).ids.tolist() == [2, 100000]
     assert read(tmp_path, "Zo\xeb,b,1\nb,Zoe\u0308,2\n").ids.tolist() == ["Zo\xeb", "b"]
 
 
@@ -132,6 +132,66 @@ def test_users_and_items_are_different_nodes(tmp_path):
     head = "user_id,item_id,timestamp,state_label,comma_separated_list_of_features\n"
     graph = read(tmp_path, head + "0,0,0.0,0,0.1,0.2,0.3\n1,0,36.0,1,0.5,0.2,0.1\n")
     assert listed(graph) == [(0, "left 0", "right 0", 1, 0), (1, "left 1", "right 0", 1, 1)]
+
+
+@pytest.mark.parametrize("features", [2, 3, 20])
+def test_the_last_name_may_stand_for_many_features(features, tmp_path):
+    rows = (f"{i % 30},{7 * i % 30},{60 * i},0{',0.5' * features}\n" for i in range(90))
+    graph = read(tmp_path, "user_id,item_id,timestamp,state_label,features\n" + "".join(rows))
+    assert (graph.nodes, len(graph.edges.window)) == (60, 90)
+
+
+def test_sides_that_are_numbered_separately(tmp_path):
+    rows = "".join(f"{1 + i % 12} {1 + i % 25} 3 {START + i}\n" for i in range(100))
+    with pytest.raises(ValueError, match="--bipartite"):
+        read(tmp_path, rows)
+    assert [read(tmp_path, rows, bipartite=x).nodes for x in (True, False)] == [37, 25]
+    assert [read(tmp_path, f"% {x}\n{rows}").nodes for x in ("bip", "asym")] == [37, 25]
+
+
+def random_events():
+    rng, rows = np.random.default_rng(0), np.arange(300)
+    source, target = rng.integers(1, 31, (2, 300))
+    times = {"step": 20 * (rows // 3), "unix": START + 3600 * rows, "year": 2001 + rows // 30}
+    times["seconds"] = 100_000 * rows + 17
+    others = {"weight": rng.integers(1, 40, 300), "kind": rng.integers(1, 6, 300), "row": rows}
+    return pd.DataFrame({"s": source, "t": target, "one": 1, **times, **others})
+
+
+@pytest.mark.parametrize("time", ["step", "unix", "year"])
+@pytest.mark.parametrize("by", ["row", "s", "t", "weight"])
+@pytest.mark.parametrize("order", ["T s t", "T s t weight", "s t T weight", "s t T one", "s T t"])
+def test_times_elsewhere_are_refused_until_named(order, by, time):
+    events, order = random_events().sort_values([by, "t"]), order.replace("T", time).split()
+    if (order[-1], by, time) == ("weight", "weight", "step"):
+        events = events[::-1]  # Rising weights beside shuffled steps are times to any reader.
+    bare = pd.DataFrame(events[order].to_numpy())
+    with pytest.raises(ValueError, match="--time"):
+        DynamicGraph.from_frame(bare)
+    graph = DynamicGraph.from_frame(bare, time=str(order.index(time) + 1))
+    expected = DynamicGraph.from_events(events.s, events.t, events[time])
+    assert graph.nodes == 30
+    assert np.array_equal(graph.edges[:4], expected.edges[:4])
+
+
+@pytest.mark.parametrize(
+    ("order", "option"),
+    [("s t weight", "--time"), ("s kind t unix", "--source"), ("row s t unix", "--source")],
+)
+def test_other_orders_are_refused(order, option, tmp_path):
+    with pytest.raises(ValueError, match=option):
+        read(tmp_path, random_events()[order.split()].to_csv(header=False, index=False))
+
+
+@pytest.mark.parametrize(
+    ("time", "by"), [("step", "row"), ("unix", "s"), ("year", "t"), ("seconds", "kind")]
+)
+@pytest.mark.parametrize("values", [[], ["weight"], ["one"]])
+def test_the_usual_order_needs_no_options(time, by, values, tmp_path):
+    events = random_events().sort_values(by)
+    graph = read(tmp_path, events[["s", "t", *values, time]].to_csv(header=False, index=False))
+    expected = DynamicGraph.from_events(events.s, events.t, events[time])
+    assert np.array_equal(graph.edges[:4], expected.edges[:4])
 
 
 def test_dates_in_a_given_spelling_and_calendar_windows(tmp_path):
@@ -149,7 +209,7 @@ def test_dates_in_a_given_spelling_and_calendar_windows(tmp_path):
 def test_classes_and_unlabelled_edges(tmp_path):
     graph = read(tmp_path, "a,b,spam,1\na,b,ham,1\na,b,spam,1\nb,c,NA,1\nc,a,ham,2\nc,a,HAM,2\n")
     assert [edge[-1] for edge in listed(graph)] == ["spam", None, "ham"]
-    graph = read(tmp_path, "1,2,3,1\n1,2,-3,1\n2,1,1,1\n")
+    graph = read(tmp_path, "1,2,3,1\n1,2,-3,1\n2,1,1,1\n", time=4)
     assert (len(graph.edges.window), listed(graph.links)) == (2, [(0, 2, 1, 1, 1)])
 
 
@@ -160,26 +220,28 @@ def test_classes_and_unlabelled_edges(tmp_path):
         ("source,target,time\n", {}, "no rows"),
         ("1,2\n3,4\n", {}, "not source, target"),
         ("src,dst,year,month\n1,2,2020,3\n", {}, "in parts"),
-        ("1,2,12312023\n1,2,01012024\n", {}, "end in a year"),
-        ("1,2,11.2023\n1,2,01.2024\n", {}, "end in a year"),
+        ("1,2,12312023\n1,2,01012024\n", {}, "--date-format %m%d%Y"),
+        ("1,2,11.2023\n1,2,01.2024\n", {"time": 3}, "--date-format %m.%Y"),
         ("1,2,23-12-30\n1,2,24-01-15\n", {}, "two ways"),
         ("1,2,45292\n1,2,45399\n", {"window": "7d"}, "their own unit"),
         ('u\tv\tt\tx\n1\t2\t1\t"a\n1\t2\t2\tb\n1\t2\t3\tc"\n2\t1\t4\td\n', {}, "quote in line 2"),
-        ("1,2,1\nNA,3,2\n", {}, "'NA' in line 2; each edge needs both"),
-        ("1.23457E+17,2,1\n", {}, "rounded that id"),
-        ("1,2,inf,1\n", {}, "not finite"),
-        ("1,2,1e300\n", {}, "not a time"),
+        ("1,2,1\nNA,3,2\n", {"time": 3}, "'NA' in line 2; each edge needs both"),
+        ("1.23457E+17,2,1\n", {"time": 3}, "rounded that id"),
+        ("1,2,inf,1\n", {"time": 4}, "not finite"),
+        ("1,2,1e300\n", {"time": 3}, "not a time"),
         ("a,b,2020-01-01\nb,c,now\nb,c,2020-01-03\n", {}, "'now' in line 2"),
         ("1 2 2020-01-01 10:00:00\n", {}, "in parts"),
         ("1;2;1.234;1\n1;2;999;2\n", {}, "thousands or not"),
+        ("% asym posweighted\n1 2 1\n2 1 4\n", {}, "holds weights"),
+        ("src,dst,t\n1,2,1,9\n1,3,2,9\n", {}, "3 names, and its rows have 4"),
         ("1,2,3,4,5\n", {}, "--source"),
         ("a,b,01/02/2020\nb,c,03/02/2020\n", {}, "--date-format"),
         ("a,b,2020-01-01\nb,c,soon\nb,c,2020-01-03\n", {}, "'soon' in line 2"),
         ("src,dst,t\n1,2,1\n\n1,,2\n", {}, "dst is empty in line 4"),
-        ("1,2,1\n1,2,2\n1,3\n", {}, "empty in line 3"),
+        ("1,2,1\n1,2,2\n1,3\n", {"time": 3}, "empty in line 3"),
         ("1,2,1\n1,2,2\n1,3,4,5\n", {}, "line 3"),
-        ("1,2,1\n1,2,99999\n", {"window": 1}, "past the limit"),
-        ("1,2,1\n", {"window": "14 parsecs"}, "as in 14d"),
+        ("1,2,1\n1,2,99999\n", {"window": 1, "time": 3}, "past the limit"),
+        ("1,2,1\n", {"window": "14 parsecs", "time": 3}, "as in 14d"),
         ("1,2,2020-01-01\n", {"window": 14}, "as in 14d"),
         ("a,b,c\n1,2,1\n", {"time": "d"}, "no column 'd'"),
         (b"Zo\xeb,b,1\n", {}, "CSV UTF-8"),

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 app = options.group("Learn from a timestamped list of edges.")
 
 _NAMES = {"m1": "banded", "m2": "banded-harmonic"}
-_ON_READING = "--window --source --target --time --value --date-format --sheet --undirected"
+_ON_READING = (
+    "--window --source --target --time --value --date-format --sheet --undirected --bipartite"
+)
 
 File = Annotated[
     Path | None,
@@ -61,9 +63,18 @@ Transform = Annotated[
     str | None, typer.Option(metavar="NAME", help="The M of tmgcn: m1, the default, or m2.")
 ]
 DateFormat = Annotated[
-    str | None, typer.Option(metavar="FORMAT", help="How dates are spelt, as in %d/%m/%Y.")
+    str | None,
+    typer.Option(
+        metavar="FORMAT", help="How dates are spelt, as in %d/%m/%Y, or number if they are none."
+    ),
 ]
 Undirected = Annotated[bool, typer.Option("--undirected", help="Count edges in both directions.")]
+Bipartite = Annotated[
+    bool | None,
+    typer.Option(
+        "--bipartite/--no-bipartite", help="Whether source 1 and target 1 are different nodes."
+    ),
+]
 
 
 def _column(what: str) -> Any:
@@ -93,6 +104,7 @@ def learn(
     value: Value = None,
     date_format: DateFormat = None,
     sheet: options.Sheet = None,
+    bipartite: Bipartite = None,
     undirected: Undirected = False,
     top: Annotated[int, options.count("How many new links to list; for link only.", least=0)] = 5,
     output: options.ModelOutput = None,
@@ -118,7 +130,7 @@ def learn(
         raise ValueError(f"--transform is for the model tmgcn, not {name}")
     transform = _NAMES.get((transform or "m1").lower(), transform)
     reading = {"window": window, "undirected": undirected, "drop_partial": preset == "paper"}
-    graph = _read(file, [source, target, time, value], date_format, sheet, reading)
+    graph = _read(file, [source, target, time, value], date_format, sheet, bipartite, reading)
 
     with progress("Training, epoch") as advance:
         settings = {"transform": transform, "epochs": epochs, "seed": seed, "device": device}
@@ -159,6 +171,7 @@ def predict(
     value: Value = None,
     date_format: DateFormat = None,
     sheet: options.Sheet = None,
+    bipartite: Bipartite = None,
     predictions: Annotated[Path | None, options.file("Write the results to a CSV file.")] = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
@@ -175,7 +188,7 @@ def predict(
     options.require_torch()
     reading = tprod.graphs.GraphModel.reading_options(model_file)
     reading["window"] = window or reading["window"]
-    graph = _read(file, [source, target, time, value], date_format, sheet, reading)
+    graph = _read(file, [source, target, time, value], date_format, sheet, bipartite, reading)
     print_notes(graph.notes)
     with progress("Scoring"):
         model = tprod.graphs.GraphModel.load(model_file, graph, device)
@@ -197,6 +210,7 @@ def _read(
     columns: Sequence[str | None],
     date_format: str | None,
     sheet: str | None,
+    bipartite: bool | None,
     reading: Mapping[str, Any],
 ) -> "DynamicGraph":
     if file is None:
@@ -206,7 +220,9 @@ def _read(
         return tprod.datasets.block_model()[0]
     with progress(f"Reading {file}"):
         read = tprod.graphs.DynamicGraph.read
-        return read(file, *columns, date_format=date_format, sheet=sheet, **reading)
+        return read(
+            file, *columns, date_format=date_format, sheet=sheet, bipartite=bipartite, **reading
+        )
 
 
 def _report(

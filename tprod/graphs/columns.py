@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from tprod.io.loaded import abridge
 from tprod.io.tables.layout import folded, words_of
@@ -33,6 +34,13 @@ _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _JOIN = "join them, or choose one with --time"
 
 
+class Roles(NamedTuple):
+    places: dict[str, int]
+    """The position of each role's column."""
+    assumed: list[str]
+    """The roles that only the usual order gave."""
+
+
 def is_header(cells: Sequence[str]) -> bool:
     return {"source", "target"} <= set(_by_name(cells, {}))
 
@@ -48,7 +56,7 @@ def find_columns(
     chosen: Mapping[str, Column | None],
     first_row: Sequence[object],
     has_row_names: bool = False,
-) -> dict[str, int]:
+) -> Roles:
     """Each role's position: as `chosen`, or by a usual name, or else in the usual order."""
     given = {role: _position(names, x) for role, x in chosen.items() if x is not None}
     if len(set(given.values())) < len(given):
@@ -65,7 +73,7 @@ def find_columns(
             raise ValueError(f"its times are in parts (date, time); {_JOIN}")
         found["time"] = free.pop(free.index(dates[0]))
     if {"source", "target", "time"} <= set(found):
-        return found
+        return Roles(found, [])
 
     roles = [role for role in ("source", "target", "value", "time") if role not in found]
     is_spare = len(free) > len(roles) - ("value" in roles)
@@ -78,7 +86,7 @@ def find_columns(
             f"its columns are {abridge(list(map(str, names)), 8)}, not source, target, [value,] "
             "time; choose them with --source, --target and --time, or the arguments of those names"
         )
-    return found | dict(zip(roles, free, strict=True))
+    return Roles(found | dict(zip(roles, free, strict=True)), roles)
 
 
 def _by_name(names: Sequence[object], given: Mapping[str, int]) -> dict[str, int]:

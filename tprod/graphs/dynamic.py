@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +13,12 @@ import pandas as pd
 from tprod.algebra.sparse import SparseTensor
 from tprod.arrays import Array, as_array, require_count, require_finite, to_numpy
 from tprod.graphs import windows as windowing
-from tprod.graphs.columns import Column, find_columns, is_header
+from tprod.graphs.columns import Column
+from tprod.graphs.edge_lists import columns_of, read_edge_list
 from tprod.graphs.events import Edges, merge, number_nodes
 from tprod.graphs.windows import Window
 from tprod.io.loaded import naming_the_file
 from tprod.io.tables import dates
-from tprod.io.tables.layout import folded
-from tprod.io.tables.reading import Table
 
 MOST_NODE_WINDOWS = 2**28
 """Features take memory for every node in every window."""
@@ -67,24 +67,29 @@ class DynamicGraph:
         window: Window = None,
         drop_partial: bool = False,
         undirected: bool = False,
+        bipartite: bool | None = None,
         date_format: str | None = None,
     ) -> Self:
         """From one entry in each array for each event, in any order.
 
         Args:
-            times: Dates, Unix times, or any numbers. `date_format` spells dates for `strptime`.
+            sources, targets: The ids of each event's two ends.
+            times: Dates, Unix times, or any numbers.
             values: Numbers of both signs, whose sum's sign labels an edge, or classes.
             window: A length such as "14d", a number in the times' own unit, or "distinct" for a
                 window for each time. By default there are about a hundred windows.
             drop_partial: Leave out the last window, which the events do not fill.
             undirected: Count each event in both directions.
+            bipartite: Whether source 1 and target 1 are different nodes. By default they are if
+                the columns have names such as user and item.
+            date_format: The dates' spelling for `strptime`, or "number" if they are no dates.
         """
         given = {"source": sources, "target": targets, "time": times, "value": values}
         named = {role: _as_column(role, x) for role, x in given.items() if x is not None}
         if len({len(column) for column in named.values()}) != 1 or named["source"].empty:
             lengths = ", ".join(f"{len(column)} {role}s" for role, column in named.items())
             raise ValueError(f"there are {lengths}; give as many of each, and at least one")
-        ids, source, target = number_nodes(named["source"], named["target"])
+        ids, source, target = number_nodes(named["source"], named["target"], bipartite)
         cut = windowing.cut(dates.times(named["time"], date_format), window)
         starts, events, notes = cut.starts, np.arange(len(source)), []
         if drop_partial and cut.last_is_partial and len(starts) > 1:
@@ -113,18 +118,29 @@ class DynamicGraph:
         target: Column | None = None,
         time: Column | None = None,
         value: Column | None = None,
-        **options: Any,
+        *,
+        window: Window = None,
+        drop_partial: bool = False,
+        undirected: bool = False,
+        bipartite: bool | None = None,
+        date_format: str | None = None,
     ) -> Self:
-        """From a row for each event, with the `options` of `from_events`.
+        """From a row for each event. The keyword arguments are those of `from_events`.
 
-        Columns that are not given are found by their usual names, or else taken to be source,
-        target, [value,] time.
+        Args:
+            source, target, time, value: Each column's name, or its number from 1. Those not given
+                are found by their usual names, or else are source, target, [value,] time if their
+                cells bear that out.
         """
-        roles = {"source": source, "target": target, "time": time, "value": value}
-        found = find_columns(
-            list(frame.columns), roles, [*frame[:1].to_numpy(object).ravel(), *frame]
+        chosen = {"source": source, "target": target, "time": time, "value": value}
+        return cls.from_events(
+            *columns_of(frame, chosen),
+            window=window,
+            drop_partial=drop_partial,
+            undirected=undirected,
+            bipartite=bipartite,
+            date_format=date_format,
         )
-        return cls.from_events(*(frame.iloc[:, found[x]] for x in roles if x in found), **options)
 
     @classmethod
     def read(
@@ -136,28 +152,28 @@ class DynamicGraph:
         value: Column | None = None,
         *,
         sheet: str | None = None,
-        **options: Any,
+        window: Window = None,
+        drop_partial: bool = False,
+        undirected: bool = False,
+        bipartite: bool | None = None,
+        date_format: str | None = None,
     ) -> Self:
-        """`from_frame` of a CSV, SNAP, KONECT or Excel file, which may be compressed."""
-        table = Table(path, lambda row: is_header(row) or _holds(row, source), sheet)
-        roles = {"source": source, "target": target, "time": time, "value": value}
-        with naming_the_file(table.path):
-            found = find_columns(table.names, roles, table.first_row, table.has_row_names)
-        spelt = ("source", "target", "time")[: 2 + bool(options.get("date_format"))]
-        frame = table.read(as_text=[found[role] for role in spelt])
-        columns = [frame[found[x]].rename(table.names[found[x]]) for x in roles if x in found]
-        # KONECT's first line says whether edges have a direction, and if the sides share their ids.
-        kind = "".join(table.comments[:1]).split()[:2]
-        options["undirected"] = options.get("undirected") or kind == ["%", "sym"]
-        if kind == ["%", "bip"]:
-            for side, prefix in enumerate(("left ", "right ")):
-                columns[side] = (
-                    columns[side].astype("category").cat.rename_categories(f"{prefix}{{}}".format)
-                )
-        reading = ", ".join(f"{table.names[found[x]]} as {x}" for x in roles if x in found)
-        with naming_the_file(table.path):
-            graph = cls.from_events(*columns, **options)
-        return replace(graph, notes=(*table.notes, f"read {reading}", *graph.notes))
+        """`from_frame` of a CSV, SNAP, KONECT or Excel file, which may be compressed.
+
+        `sheet` names one of a spreadsheet's. The graph's `notes` say how the file was read.
+        """
+        chosen = {"source": source, "target": target, "time": time, "value": value}
+        found = read_edge_list(path, chosen, sheet, times_as_text=date_format is not None)
+        with naming_the_file(Path(path)):
+            graph = cls.from_events(
+                *found.columns,
+                window=window,
+                drop_partial=drop_partial,
+                undirected=undirected or found.is_undirected,
+                bipartite=found.is_bipartite if bipartite is None else bipartite,
+                date_format=date_format,
+            )
+        return replace(graph, notes=(*found.notes, *graph.notes))
 
     @classmethod
     def from_snapshots(cls, snapshots: Sequence[Any], ids: Any = None) -> Self:
@@ -296,7 +312,3 @@ def _as_column(role: str, values: Any) -> pd.Series:
     if not isinstance(values, pd.Series):
         values = pd.Series(to_numpy(values) if hasattr(values, "requires_grad") else values)
     return values.rename(role) if values.name is None else values
-
-
-def _holds(row: list[str], name: Column | None) -> bool:
-    return not str(name).isdecimal() and name is not None and folded(name) in map(folded, row)

@@ -12,6 +12,7 @@ from tprod.io.tables import cells
 MOST_CLASSES = 50
 # Integer ids are positions in a range unless that would leave most of a large range unused.
 _SMALL_RANGE, _MOST_IDS_PER_NODE = 50_000, 4
+_FEWEST_ON_A_SIDE = 10
 
 
 class Edges(NamedTuple):
@@ -29,7 +30,9 @@ class Edges(NamedTuple):
         return Edges(*(column[which] for column in self))
 
 
-def number_nodes(sources: pd.Series, targets: pd.Series) -> tuple[Array, Array, Array]:
+def number_nodes(
+    sources: pd.Series, targets: pd.Series, bipartite: bool | None = None
+) -> tuple[Array, Array, Array]:
     """The ids, and the position among them of each source and each target."""
     ends = [x if sources.dtype == targets.dtype else x.astype(object) for x in (sources, targets)]
     codes, ids = cells.labels(pd.concat(ends, ignore_index=True))
@@ -39,7 +42,11 @@ def number_nodes(sources: pd.Series, targets: pd.Series) -> tuple[Array, Array, 
     if ids.dtype.kind == "O":
         _refuse_spoilt_ids(pd.Series(ids), (sources, targets), codes)
     source, target = np.split(codes, 2)
-    if are_two_sided(sources.name, targets.name) and np.isin(source, target).any():
+    if bipartite is None and are_two_sided(sources.name, targets.name):
+        bipartite = bool(np.isin(source, target).any())
+    elif bipartite is None and ids.dtype.kind in "iu":
+        _refuse_separate_numbering(ids, source, target)
+    if bipartite:
         sided = np.array([f"{side} {x}" for side in ("left", "right") for x in ids], object)
         return number_nodes(pd.Series(sided[source]), pd.Series(sided[target + len(ids)]))
     largest = max(_SMALL_RANGE, _MOST_IDS_PER_NODE * len(ids))
@@ -47,6 +54,18 @@ def number_nodes(sources: pd.Series, targets: pd.Series) -> tuple[Array, Array, 
         first = min(int(ids[0]), 1)
         codes, ids = ids.astype(np.int64)[codes] - first, np.arange(first, int(ids[-1]) + 1)
     return ids, codes[: len(sources)], codes[len(sources) :]
+
+
+def _refuse_separate_numbering(ids: Array, source: Array, target: Array) -> None:
+    """Users 1 to 943 beside films 1 to 1,682 are unlikely to be one set of nodes."""
+    sides = [np.bincount(side) > 0 for side in (source, target)]
+    fewer, more = sorted(map(len, sides))
+    if all(side.all() for side in sides) and _FEWEST_ON_A_SIDE <= fewer < 0.9 * more:
+        raise ValueError(
+            f"the sources run from {ids[0]} to {ids[source.max()]} and the targets to "
+            f"{ids[target.max()]}, like two kinds of node; say whether they are with --bipartite "
+            "or --no-bipartite, or bipartite="
+        )
 
 
 def _refuse_spoilt_ids(ids: pd.Series, columns: tuple[pd.Series, ...], codes: Array) -> None:

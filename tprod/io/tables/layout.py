@@ -19,8 +19,6 @@ _FIGURE = re.compile(
 _LONGEST_FIGURE = 64
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-# JODIE's edge lists give this one name to all their further columns.
-_OPEN_ENDED = "comma_separated_list_of_features"
 
 Recogniser = Callable[[list[str]], bool]
 
@@ -59,7 +57,13 @@ def find_layout(lines: list[str], comments: Sequence[str], is_header: Recogniser
         separator = WHITESPACE  # KONECT mixes the two.
     rows = [_cells(line, separator) for line in lines]
     width = _commonest_width(rows)
-    rows = [row + [""] * (width - len(row)) if row[-1:] == [_OPEN_ENDED] else row for row in rows]
+    first_cells = [row[0] for row in rows if len(row) == width and any(row)]
+    may_have_row_names = len(set(first_cells)) == len(first_cells)
+    for row in rows[:_MOST_TITLE_LINES]:
+        # In JODIE's edge lists the last name stands for all further columns.
+        is_short = 2 < len(row) < width - may_have_row_names
+        if is_short and "features" in words_of(row[-1]) and is_header(row):
+            row += [""] * (width - len(row))
     top = _header_line(rows, width, is_header)
     header: list[str] | None
     if top is None:
@@ -74,7 +78,13 @@ def find_layout(lines: list[str], comments: Sequence[str], is_header: Recogniser
         # R leaves out the name of the row names. Other writers end each row with a separator.
         overhangs = [any(row[len(header) :]) for row in rows[first:] if any(row)]
         blanks = [""] * (width - len(header))
-        header = blanks + header if 2 * sum(overhangs) > len(overhangs) else header + blanks
+        has_row_names = bool(blanks) and 2 * sum(overhangs) > len(overhangs)
+        if has_row_names and not may_have_row_names:
+            raise ValueError(
+                f"its header has {len(header)} names, and its rows have {width} cells; "
+                "give each column a name"
+            )
+        header = blanks + header if has_row_names else header + blanks
     above = range(first if top is None else top)
     skipped = [lines[i] for i in above if any(rows[i]) and not lines[i].startswith("sep=")]
     decimal = _decimal_mark(rows[first:], separator)
