@@ -149,6 +149,22 @@ def test_sides_that_are_numbered_separately(tmp_path):
     assert [read(tmp_path, f"% {x}\n{rows}").nodes for x in ("bip", "asym")] == [37, 25]
 
 
+@pytest.mark.parametrize("other", ["ANN LEE", "Ann Lee.", "Ann  Lee", "Ａnn Lee"])
+def test_ids_that_are_nearly_the_same(other, tmp_path):
+    rows = f"u,v,t\nAnn Lee,Bo,1\nBo,Ann Lee,2\n{other},Bo,3\n"
+    with pytest.raises(ValueError, match="--match-ids loose"):
+        read(tmp_path, rows)
+    assert read(tmp_path, rows, match_ids="loose").ids.tolist() == ["Ann Lee", "Bo"]
+    assert read(tmp_path, rows, match_ids="exact").nodes == 3
+
+
+def test_stray_text_among_numbered_ids(tmp_path):
+    rows = "u,v,t\n" + "1,2,1\n" * 50 + "l2,1,2\n"
+    with pytest.raises(ValueError, match="'l2' in line 52; nearly all"):
+        read(tmp_path, rows)
+    assert read(tmp_path, rows, match_ids="exact").ids.tolist() == ["1", "2", "l2"]
+
+
 def random_events():
     rng, rows = np.random.default_rng(0), np.arange(300)
     source, target = rng.integers(1, 31, (2, 300))
@@ -207,7 +223,7 @@ def test_dates_in_a_given_spelling_and_calendar_windows(tmp_path):
 
 
 def test_classes_and_unlabelled_edges(tmp_path):
-    graph = read(tmp_path, "a,b,spam,1\na,b,ham,1\na,b,spam,1\nb,c,NA,1\nc,a,ham,2\nc,a,HAM,2\n")
+    graph = read(tmp_path, "a,b,spam,1\na,b,ham,1\na,b,spam,1\nb,c,NA,1\nc,a,ham,2\nc,a,HAM.,2\n")
     assert [edge[-1] for edge in listed(graph)] == ["spam", None, "ham"]
     graph = read(tmp_path, "1,2,3,1\n1,2,-3,1\n2,1,1,1\n", time=4)
     assert (len(graph.edges.window), listed(graph.links)) == (2, [(0, 2, 1, 1, 1)])

@@ -27,7 +27,8 @@ app = options.group("Learn from a timestamped list of edges.")
 
 _NAMES = {"m1": "banded", "m2": "banded-harmonic"}
 _ON_READING = (
-    "--window --source --target --time --value --date-format --sheet --undirected --bipartite"
+    "--window --source --target --time --value --date-format --sheet --undirected --bipartite "
+    "--match-ids"
 )
 
 File = Annotated[
@@ -75,6 +76,10 @@ Bipartite = Annotated[
         "--bipartite/--no-bipartite", help="Whether source 1 and target 1 are different nodes."
     ),
 ]
+MatchIds = Annotated[
+    Literal["exact", "loose"] | None,
+    typer.Option(help="loose makes ids such as Ann and ann one node, and exact two."),
+]
 
 
 def _column(what: str) -> Any:
@@ -105,6 +110,7 @@ def learn(
     date_format: DateFormat = None,
     sheet: options.Sheet = None,
     bipartite: Bipartite = None,
+    match_ids: MatchIds = None,
     undirected: Undirected = False,
     top: Annotated[int, options.count("How many new links to list; for link only.", least=0)] = 5,
     output: options.ModelOutput = None,
@@ -130,7 +136,9 @@ def learn(
         raise ValueError(f"--transform is for the model tmgcn, not {name}")
     transform = _NAMES.get((transform or "m1").lower(), transform)
     reading = {"window": window, "undirected": undirected, "drop_partial": preset == "paper"}
-    graph = _read(file, [source, target, time, value], date_format, sheet, bipartite, reading)
+    graph = _read(
+        file, [source, target, time, value], date_format, sheet, bipartite, match_ids, reading
+    )
 
     with progress("Training, epoch") as advance:
         settings = {"transform": transform, "epochs": epochs, "seed": seed, "device": device}
@@ -172,6 +180,7 @@ def predict(
     date_format: DateFormat = None,
     sheet: options.Sheet = None,
     bipartite: Bipartite = None,
+    match_ids: MatchIds = None,
     predictions: Annotated[Path | None, options.file("Write the results to a CSV file.")] = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
@@ -188,7 +197,9 @@ def predict(
     options.require_torch()
     reading = tprod.graphs.GraphModel.reading_options(model_file)
     reading["window"] = window or reading["window"]
-    graph = _read(file, [source, target, time, value], date_format, sheet, bipartite, reading)
+    graph = _read(
+        file, [source, target, time, value], date_format, sheet, bipartite, match_ids, reading
+    )
     print_notes(graph.notes)
     with progress("Scoring"):
         model = tprod.graphs.GraphModel.load(model_file, graph, device)
@@ -211,6 +222,7 @@ def _read(
     date_format: str | None,
     sheet: str | None,
     bipartite: bool | None,
+    match_ids: Literal["exact", "loose"] | None,
     reading: Mapping[str, Any],
 ) -> "DynamicGraph":
     if file is None:
@@ -221,7 +233,13 @@ def _read(
     with progress(f"Reading {file}"):
         read = tprod.graphs.DynamicGraph.read
         return read(
-            file, *columns, date_format=date_format, sheet=sheet, bipartite=bipartite, **reading
+            file,
+            *columns,
+            date_format=date_format,
+            sheet=sheet,
+            bipartite=bipartite,
+            match_ids=match_ids,
+            **reading,
         )
 
 

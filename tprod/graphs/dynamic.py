@@ -15,7 +15,8 @@ from tprod.arrays import Array, as_array, require_count, require_finite, to_nump
 from tprod.graphs import windows as windowing
 from tprod.graphs.columns import Column
 from tprod.graphs.edge_lists import columns_of, read_edge_list
-from tprod.graphs.events import Edges, merge, number_nodes
+from tprod.graphs.events import Edges, merge
+from tprod.graphs.nodes import IdMatch, number_nodes
 from tprod.graphs.windows import Window
 from tprod.io.loaded import naming_the_file
 from tprod.io.tables import dates
@@ -68,6 +69,7 @@ class DynamicGraph:
         drop_partial: bool = False,
         undirected: bool = False,
         bipartite: bool | None = None,
+        match_ids: IdMatch = None,
         date_format: str | None = None,
     ) -> Self:
         """From one entry in each array for each event, in any order.
@@ -82,6 +84,8 @@ class DynamicGraph:
             undirected: Count each event in both directions.
             bipartite: Whether source 1 and target 1 are different nodes. By default they are if
                 the columns have names such as user and item.
+            match_ids: "loose" if ids such as Ann and ann are one node, and "exact" if they are two.
+                By default such a pair is an error.
             date_format: The dates' spelling for `strptime`, or "number" if they are no dates.
         """
         given = {"source": sources, "target": targets, "time": times, "value": values}
@@ -89,7 +93,7 @@ class DynamicGraph:
         if len({len(column) for column in named.values()}) != 1 or named["source"].empty:
             lengths = ", ".join(f"{len(column)} {role}s" for role, column in named.items())
             raise ValueError(f"there are {lengths}; give as many of each, and at least one")
-        ids, source, target = number_nodes(named["source"], named["target"], bipartite)
+        ids, source, target = number_nodes(named["source"], named["target"], bipartite, match_ids)
         cut = windowing.cut(dates.times(named["time"], date_format), window)
         starts, events, notes = cut.starts, np.arange(len(source)), []
         if drop_partial and cut.last_is_partial and len(starts) > 1:
@@ -123,6 +127,7 @@ class DynamicGraph:
         drop_partial: bool = False,
         undirected: bool = False,
         bipartite: bool | None = None,
+        match_ids: IdMatch = None,
         date_format: str | None = None,
     ) -> Self:
         """From a row for each event. The keyword arguments are those of `from_events`.
@@ -139,6 +144,7 @@ class DynamicGraph:
             drop_partial=drop_partial,
             undirected=undirected,
             bipartite=bipartite,
+            match_ids=match_ids,
             date_format=date_format,
         )
 
@@ -156,6 +162,7 @@ class DynamicGraph:
         drop_partial: bool = False,
         undirected: bool = False,
         bipartite: bool | None = None,
+        match_ids: IdMatch = None,
         date_format: str | None = None,
     ) -> Self:
         """`from_frame` of a CSV, SNAP, KONECT or Excel file, which may be compressed.
@@ -171,6 +178,7 @@ class DynamicGraph:
                 drop_partial=drop_partial,
                 undirected=undirected or found.is_undirected,
                 bipartite=found.is_bipartite if bipartite is None else bipartite,
+                match_ids=match_ids,
                 date_format=date_format,
             )
         return replace(graph, notes=(*found.notes, *graph.notes))

@@ -71,19 +71,21 @@ def labels(column: pd.Series) -> tuple[Array, Array]:
     return np.append(merged, -1)[codes], distinct
 
 
+def usual_spellings(codes: Array, names: Array) -> Array:
+    """For each of `labels`' names, the commonest that differs at most in case, spaces or a stop."""
+    keys = pd.Series(names, dtype=object).str.normalize("NFKC").str.casefold()
+    keys = keys.str.replace(r"\s+", " ", regex=True).str.replace(r"(?<=\w)\.$", "", regex=True)
+    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)))
+    return names[counts.groupby(keys).transform("idxmax").to_numpy(int)]
+
+
 def classes(column: pd.Series) -> tuple[Array, Array]:
-    """`labels`, where letter case makes no difference and a marker such as NA is no class."""
+    """`labels` in their `usual_spellings`, where a marker such as NA is no class."""
     codes, distinct = labels(column)
-    if distinct.dtype.kind != "O":
+    if distinct.dtype.kind != "O" or not len(distinct):
         return codes, distinct
-    keys, counts = (
-        pd.Index(distinct).str.normalize("NFKC").str.casefold(),
-        np.bincount(codes[codes >= 0], None, len(distinct)),
-    )
+    usual = pd.Series(usual_spellings(codes, distinct), dtype=object)
     # "none" is a usual class, and so is "-" beside "+".
-    markers = set(MISSING) - {"none", *["-"] * ("+" in keys)}
-    commonest = {key: distinct[i] for i in np.argsort(counts, kind="stable") for key in [keys[i]]}
-    merged, distinct = labels(
-        pd.Series([None if key in markers else commonest[key] for key in keys], dtype=object)
-    )
+    markers = set(MISSING) - {"none", *["-"] * ("+" in distinct)}
+    merged, distinct = labels(usual.mask(usual.str.normalize("NFKC").str.lower().isin(markers)))
     return np.append(merged, -1)[codes], distinct
