@@ -1,4 +1,4 @@
-"""Telling ids, codes for no value and summary rows from measurements."""
+"""Telling ids, dates and codes for no value from measurements."""
 
 import re
 
@@ -11,20 +11,38 @@ SURE_CODES = (-99, -999, -9999, 999, 9999)
 """Far from the rest of a column, these stand for no value."""
 POSSIBLE_CODES = (0, -1, -9, 99)
 
-SUMMARY_NAMES = {"total", "totals", "grandtotal", "sum", "mean", "average", "median", "sd", "std"}
-
 _ID_WORDS = {"id", "ids", "uid", "uuid", "eid", "rid", "ptid", "mrn", "seqn", "idx", "unnamed"}
-_OWNERS = (
-    "u?subj(ect)?|sub|participant|pat(ient)?|person|user|customer|study|sample|case|record|row|"
-    "serial|scan|image"
+_SUBJECTS = (
+    "u?subj(ect)?|sub|participant|pat(ient)?|person|user|customer|donor|individual|volunteer|"
+    "animal|mouse|rat"
 )
-_ID_NAMES = re.compile(f"({_OWNERS})?(id|no|nr|num|number|code|index|name|key)?")
+_ENDINGS = "id|no|nr|num|number|code|index|name|key"
+_ID_NAMES = re.compile(
+    f"({_SUBJECTS}|study|sample|case|record|row|serial|scan|image)?({_ENDINGS})?"
+)
+_SUBJECT_NAMES = re.compile(f".*({_SUBJECTS})id|({_SUBJECTS})({_ENDINGS})?|rid|ptid|eid|mrn")
+_DATE_NAMES = re.compile(r".*(\bdate|date\b|\bdatum\b|\bdob\b|\bbirthday\b|\btime ?stamp\b).*")
+# A spreadsheet counts days from 1900, so these are 1927 and 2100.
+_FIRST_SERIAL, _LAST_SERIAL = 10_000, 73_050
 _SPREADS_AWAY = 5
 
 
 def is_id_name(name: str) -> bool:
     words = words_of(name)
     return bool(_ID_WORDS & set(words) or _ID_NAMES.fullmatch("".join(words)))
+
+
+def names_subjects(name: str) -> bool:
+    """Whether a column of ids says whose each row is, and not its site, scan or visit."""
+    return bool(_SUBJECT_NAMES.fullmatch("".join(words_of(name))))
+
+
+def are_dates(name: str, values: Array) -> bool:
+    """Under a name such as visit_date: a spreadsheet's day numbers, 20240131 or Unix times."""
+    if not len(values) or not _DATE_NAMES.fullmatch(" ".join(words_of(name))):
+        return False
+    middle = np.median(values)
+    return bool(_FIRST_SERIAL < middle < _LAST_SERIAL or middle > 1.9e7)
 
 
 def counts_rows(values: Array) -> bool:

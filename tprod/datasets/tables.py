@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,11 +33,20 @@ class FeatureTable(NamedTuple):
     @property
     def groups(self) -> Array | None:
         """Whose each row is, if ids repeat, as for several visits of a subject."""
-        counts = {name: ids.nunique() for name, ids in self.ids.items() if (ids != "").all()}
-        repeating = [
-            name for name, count in counts.items() if _FEWEST_GROUPS <= count < len(self.X)
-        ]
-        return self.ids[max(repeating, key=counts.__getitem__)].to_numpy(str) if repeating else None
+        import pandas as pd
+
+        from tprod.io.tables.cells import labels, usual_spellings
+
+        found = []
+        for name, ids in self.ids.items():
+            # Spreadsheets often name a subject only in the first of their rows.
+            codes, names = labels(ids.mask(ids == "").ffill().fillna("?").astype(str))
+            if names.dtype.kind == "O":
+                names = usual_spellings(codes, names)
+            count, is_subject = pd.unique(names).size, screening.names_subjects(name)
+            if (2 if is_subject else _FEWEST_GROUPS) <= count < len(ids):
+                found.append((is_subject, count, names.astype(str)[codes]))
+        return max(found, key=lambda one: one[:2])[2] if found else None
 
 
 def load_table(
@@ -50,9 +60,15 @@ def load_table(
 ) -> FeatureTable:
     """The complete rows of a CSV or Excel table, whose header holds `target`.
 
-    The features are all columns of numbers but ids and those in `exclude`, or else those in
-    `features`. Names may have * as a wildcard. `missing` lists numbers that stand for no value,
-    though 0 never does in the target. The notes say which columns and rows were left out.
+    Args:
+        features: Names, which may have * as a wildcard. By default all columns of numbers but ids
+            and dates. One that is named in full is always taken.
+        exclude: Names of columns to leave out, also with wildcards.
+        missing: Numbers that stand for no value, though 0 never does in the target.
+        sheet: One of a spreadsheet's.
+
+    Returns:
+        The features, target and ids, with notes on the columns and rows that were left out.
     """
     table = _Columns(path, target, missing, sheet)
     with naming_the_file(table.path):
@@ -60,7 +76,7 @@ def load_table(
         unwanted = {goal, *table.matching(exclude)}
         chosen = [i for i in table.matching(features or ["*"]) if i not in unwanted]
         named = set(table.matching([name for name in features if "*" not in name]))
-        usable = named | set(table.usable([i for i in chosen if i not in named]))
+        usable = named | set(table.usable([i for i in chosen if i not in named], goal))
         chosen = [i for i in chosen if i in usable]
         if not chosen:
             raise ValueError("it has no column of numbers to use as a feature")
@@ -85,9 +101,13 @@ def load_table(
                 f"{count} cells are {code}, far from the rest of their columns; if that stands for "
                 f"no value, pass --missing={code}"
             )
-    return FeatureTable(
-        X[is_whole], y[is_whole], table.ids(unwanted | set(chosen))[is_whole], table.notes
-    )
+    # A subject's id that is excluded as a feature must still keep their rows together.
+    not_ids = {
+        goal,
+        *chosen,
+        *(i for i in unwanted if not screening.names_subjects(table.names[i])),
+    }
+    return FeatureTable(X[is_whole], y[is_whole], table.ids(not_ids)[is_whole], table.notes)
 
 
 def load_rows(
@@ -116,18 +136,12 @@ def load_rows(
     return FeatureTable(X, None, table.ids(set(chosen)), table.notes)
 
 
-def _ends_in_a_summary(frame: "pd.DataFrame") -> bool:
-    """A word such as "mean" that the column has further up as well is one of its values."""
-    column = frame[frame.iloc[-1].first_valid_index()]
-    name = column.iloc[-1]
-    return folded(name) in screening.SUMMARY_NAMES and (column == name).sum() == 1
-
-
 class _Columns:
     def __init__(
         self, path: str | os.PathLike[str], known: str, missing: Sequence[float], sheet: str | None
     ) -> None:
         from tprod.io.tables.reading import Table
+        from tprod.io.tables.summaries import summary_rows
 
         table = Table(path, lambda row: folded(known) in map(folded, row), sheet)
         self.path, self.names, self.notes = table.path, table.names, table.notes
@@ -137,28 +151,44 @@ class _Columns:
         self.named_as_ids = [i for i, name in enumerate(self.names) if screening.is_id_name(name)]
         self.named_as_ids += [0] * table.has_row_names
         self.frame = table.read(as_text=self.named_as_ids)
-        while len(self.frame) > 1 and _ends_in_a_summary(self.frame):
-            self.notes.append(f"left out line {self.frame.index[-1]}, which sums up the others")
-            self.frame = self.frame[:-1]
-        self._exact = {name: i for i, name in enumerate(self.names)}
-        self._are_distinct = len(self._exact) == len(self.names)
+        if (is_summary := summary_rows(self.frame, set(self.named_as_ids))).any():
+            lines = abridge([f"line {number}" for number in self.frame.index[is_summary]], 8)
+            self.notes.append(f"left out as summing up the other rows: {lines}")
+            self.frame = self.frame[~is_summary]
+        # Tables that were pasted side by side repeat some columns.
+        self._places: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            places = self._places.setdefault(name, [])
+            if not places or not self.frame[places[0]].equals(self.frame[position]):
+                places.append(position)
+        self._distinct = sorted(i for places in self._places.values() for i in places)
 
     def position(self, name: str) -> int:
-        from tprod.io.tables.reading import column_named
+        first, *others = self._named(name)
+        if others:
+            raise ValueError(
+                f"{1 + len(others)} columns are named {name!r}, and they differ; rename all but "
+                "one, or leave them out with --exclude or exclude="
+            )
+        return first
 
-        is_plain = self._are_distinct and name in self._exact
-        return self._exact[name] if is_plain else column_named(self.names, name)
+    def _named(self, name: str) -> list[int]:
+        from tprod.io.tables.reading import columns_named
+
+        return self._places.get(name) or sorted(
+            set(columns_named(self.names, name)).intersection(self._distinct)
+        )
 
     def matching(self, patterns: Sequence[str]) -> list[int]:
         found = []
         for pattern in patterns:
             spelt = re.compile(re.escape(pattern).replace(r"\*", ".*"), re.IGNORECASE)
             own = (
-                [i for i, name in enumerate(self.names) if spelt.fullmatch(name)]
+                [i for i in self._distinct if spelt.fullmatch(self.names[i])]
                 if "*" in pattern
                 else []
             )
-            found += own or [self.position(pattern)]
+            found += own or self._named(pattern)
         return list(dict.fromkeys(found))
 
     def parse(self, position: int, is_target: bool = False) -> tuple[Array, Array]:
@@ -181,19 +211,27 @@ class _Columns:
             self._parsed[position] = values, is_text | np.isinf(values)
         return self._parsed[position]
 
-    def usable(self, positions: list[int]) -> list[int]:
-        left_out: dict[str, list[str]] = {"ids": [], "text": [], "empty": []}
-        kept = []
+    def usable(self, positions: list[int], goal: int) -> list[int]:
+        from tprod.io.tables.cells import refuse_doubtful_commas
+
+        left_out, kept, target = defaultdict[str, list[str]](list), [], folded(self.names[goal])
         for position in positions:
-            values, is_text = self.parse(position)
+            name, (values, is_text) = self.names[position], self.parse(position)
             known = values[np.isfinite(values)]
             if position in self.named_as_ids or screening.counts_rows(known):
-                left_out["ids"].append(self.names[position])
+                left_out["ids"].append(name)
+            elif screening.are_dates(name, known):
+                left_out["dates"].append(name)
             elif is_text.sum() >= len(known):
-                left_out["text" if is_text.any() else "empty"].append(self.names[position])
+                refuse_doubtful_commas(self._column(position), is_text)
+                left_out["text" if is_text.any() else "empty"].append(name)
+            elif folded(name).startswith(target) and self.frame[position].equals(self.frame[goal]):
+                left_out["a copy of the target"].append(
+                    name
+                )  # Such as age.1 or age_y, from a join.
             else:
                 kept.append(position)
-        self.notes += [f"left out as {why}: {abridge(x, 8)}" for why, x in left_out.items() if x]
+        self.notes += [f"left out as {why}: {abridge(x, 8)}" for why, x in left_out.items()]
         return kept
 
     def numbers(self, positions: list[int]) -> "pd.DataFrame":
@@ -209,12 +247,13 @@ class _Columns:
 
     def target(self, position: int) -> tuple[Array, Array]:
         """Numbers or labels, and which are known."""
-        from tprod.io.tables.cells import classes
+        from tprod.io.tables.cells import classes, refuse_doubtful_commas
 
         column, (values, is_text) = self.frame[position], self.parse(position, is_target=True)
         if is_text.sum() <= np.isfinite(values).sum() and "+" not in set(column[is_text]):
             self._refuse(position, is_text)
             return values, ~np.isnan(values)
+        refuse_doubtful_commas(self._column(position), is_text)
         codes, names = classes(column)
         is_known = (codes >= 0) & ~column.isin([f"{code:g}" for code in self.missing]).to_numpy()
         if markers := sorted(set(column[~is_known].dropna())):
@@ -222,13 +261,17 @@ class _Columns:
         return names.astype(str)[codes], is_known
 
     def ids(self, others: set[int]) -> "pd.DataFrame":
-        chosen = sorted(set(self.named_as_ids) - others)
+        chosen = sorted(set(self.named_as_ids).intersection(self._distinct) - others)
         ids = self.frame[chosen].astype(object).where(self.frame[chosen].notna(), "")
         return ids.set_axis([self.names[i] for i in chosen], axis=1)
 
+    def _column(self, position: int) -> "pd.Series":
+        return self.frame[position].rename(self.names[position])
+
     def _refuse(self, position: int, is_text: Array) -> None:
-        from tprod.io.tables.cells import place
+        from tprod.io.tables.cells import place, refuse_doubtful_commas
 
         if is_text.any():
-            where = place(self.frame[position].rename(self.names[position]), is_text)
+            refuse_doubtful_commas(self._column(position), is_text)
+            where = place(self._column(position), is_text)
             raise ValueError(f"{where}, which is not a finite number; correct or empty that cell")

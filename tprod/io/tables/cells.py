@@ -11,6 +11,7 @@ from tprod.arrays import Array
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-", "--")
 _CURRENCY = re.compile(r"(?:^|(?<=^[-(]))[$€£¥] ?| ?[$€£¥]$")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
+_DOUBTFUL = re.compile(r"\W*[1-9]\d{0,2},\d{3}\W*")
 
 
 def place(column: pd.Series, is_bad: Array) -> str:
@@ -30,6 +31,15 @@ def try_numbers(column: pd.Series) -> tuple[Array, Array]:
     plain = text.str.lower().replace({"true": "1", "false": "0"})
     values = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
     return values[codes], (np.isnan(values) & ~text.str.lower().isin(MISSING).to_numpy())[codes]
+
+
+def refuse_doubtful_commas(column: pd.Series, is_text: Array) -> None:
+    """Where all the text is like 1,234, the column holds numbers of a size that is not known."""
+    if is_text.any() and all(_DOUBTFUL.fullmatch(str(cell)) for cell in column[is_text]):
+        raise ValueError(
+            f"{place(column, is_text)}, where the comma may mark thousands or decimals; "
+            "save it with decimal points and without grouped digits"
+        )
 
 
 def _plainly(cell: str, decimal: str) -> str:

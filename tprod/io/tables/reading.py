@@ -132,15 +132,20 @@ class Table:
             )
 
 
-def column_named(names: Sequence[object], wanted: object) -> int:
-    """The position of a name, spelt exactly or else in any case and punctuation."""
+def columns_named(names: Sequence[object], wanted: object) -> list[int]:
+    """The positions of a name, spelt exactly or else in any case and punctuation."""
     for spell in (str, lambda name: folded(name) or name):
-        found = [i for i, name in enumerate(names) if spell(name) == spell(wanted)]
-        if len(found) > 1:
-            raise ValueError(f"{len(found)} columns are named {wanted!r}; rename all but one")
-        if found:
-            return found[0]
+        if found := [i for i, name in enumerate(names) if spell(name) == spell(wanted)]:
+            return found
     raise ValueError(f"there is no column {wanted!r}, only {abridge(list(map(str, names)), 12)}")
+
+
+def column_named(names: Sequence[object], wanted: object) -> int:
+    """The one position among `columns_named`."""
+    first, *others = columns_named(names, wanted)
+    if others:
+        raise ValueError(f"{1 + len(others)} columns are named {wanted!r}; rename all but one")
+    return first
 
 
 def _first_lines(content: bytes) -> list[str]:
