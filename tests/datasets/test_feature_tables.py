@@ -71,6 +71,10 @@ def test_described_tables_and_subtotals(tmp_path):
     table = cohort()
     described = table.describe().reset_index(names="subject")
     assert_is_the_cohort(load(tmp_path, pd.concat([table, described])))
+    footnote = pd.DataFrame({"subject": ["Source: our clinic"]})
+    extremes = summary(table, {"Min": "min", "Max": "max"})
+    assert_is_the_cohort(load(tmp_path, pd.concat([table, extremes, footnote])))
+    assert_is_the_cohort(load(tmp_path, table.assign(subject=table.subject + " mean")))
     halves = [table[:30], table[30:]]
     parts = [x for half in halves for x in (summary(half, {"Mean": "mean"}), half)]
     assert_is_the_cohort(load(tmp_path, pd.concat(parts)[table.columns]))

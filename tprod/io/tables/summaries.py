@@ -62,20 +62,20 @@ def _named_among_ids(frame: pd.DataFrame, ids: Collection[int]) -> Array:
 
 def _first_named_closing_row(frame: pd.DataFrame, values: Array) -> int:
     """A word such as "mean" that its column has further up as well is one of the values."""
-    end, labels = len(frame), []
-    while end > max(1, len(frame) - _MOST_CLOSING_ROWS):
-        row = frame.iloc[end - 1]
+    named = {}
+    for position in range(len(frame) - 1, max(0, len(frame) - _MOST_CLOSING_ROWS - 1), -1):
+        row = frame.iloc[position]
         label, column = _label(row), row.first_valid_index()
         is_named = _is_sure(label) or re.fullmatch(_CLOSING, label)
-        if not is_named or (frame[column] == row[column]).sum() > 1:
+        if is_named and (frame[column] == row[column]).sum() == 1:
+            named[position] = label
+        elif row.count() > 1:  # One cell alone may be a footnote below the summary.
             break
-        end, labels = end - 1, [*labels, label]
-    else:
-        if len(frame) > _MOST_CLOSING_ROWS:
-            return len(frame)
-    if len(labels) == 1 and not _is_sure(labels[0]) and not _is_statistic(values):
+    first = min(named, default=len(frame))
+    if len(named) == 1 and not _is_sure(named[first]) and not _is_statistic(values[: first + 1]):
         return len(frame)  # The last sample is called Max, or is South Dakota.
-    return end
+    # A longer run is of samples with names such as "week 1 mean".
+    return first if len(named) < _MOST_CLOSING_ROWS else len(frame)
 
 
 def _is_statistic(values: Array) -> bool:
