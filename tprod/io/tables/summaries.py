@@ -16,11 +16,13 @@ _CLOSING = (
     r"(st|standard) (dev|deviation|error)|min|minimum|max|maximum"
 )
 _MOST_CLOSING_ROWS, _FEWEST_SAMPLES, _COLUMNS_COMPARED = 12, 10, 8
+_COLUMNS_SEEN = 64
 _TOLERANCE = 0.005
 
 
 def summary_rows(frame: pd.DataFrame, ids: Collection[int]) -> Array:
     """Which rows are no samples, by their labels or their numbers. `ids` are columns of ids."""
+    frame = frame[sorted({*frame.columns[:_COLUMNS_SEEN], *ids})]
     is_summary = _named_among_ids(frame, ids)
     numbers = frame.select_dtypes("number").drop(columns=list(ids), errors="ignore")
     values = numbers.iloc[:, :_COLUMNS_COMPARED].to_numpy(float)
@@ -32,9 +34,8 @@ def summary_rows(frame: pd.DataFrame, ids: Collection[int]) -> Array:
     return is_summary
 
 
-def _label(row: pd.Series) -> str:
-    """The first filled cell, in lower-case words."""
-    cell = row[row.first_valid_index()]
+def _label(cell: object) -> str:
+    """In lower-case words."""
     return " ".join(words_of(cell)) + "%" * cell.endswith("%") if isinstance(cell, str) else ""
 
 
@@ -55,7 +56,7 @@ def _named_among_ids(frame: pd.DataFrame, ids: Collection[int]) -> Array:
                 rows = rows[frame[list(ids)].isna().all(axis=1)]
             cells = column.iloc[rows].to_numpy(object, na_value="")
             if mention.search(" ".join(map(str, cells)).lower()):
-                is_named[rows] |= [_is_sure(" ".join(words_of(cell))) for cell in cells]
+                is_named[rows] |= [_is_sure(_label(cell)) for cell in cells]
     # Where most ids read so, the samples are themselves averages.
     return is_named if is_named.mean() < 0.5 else np.zeros_like(is_named)
 
@@ -65,7 +66,9 @@ def _first_named_closing_row(frame: pd.DataFrame, values: Array) -> int:
     named = {}
     for position in range(len(frame) - 1, max(0, len(frame) - _MOST_CLOSING_ROWS - 1), -1):
         row = frame.iloc[position]
-        label, column = _label(row), row.first_valid_index()
+        if (column := row.first_valid_index()) is None:
+            break
+        label = _label(row[column])
         is_named = _is_sure(label) or re.fullmatch(_CLOSING, label)
         if is_named and (frame[column] == row[column]).sum() == 1:
             named[position] = label
