@@ -20,12 +20,14 @@ from tprod.arrays import (
     fresh_copy,
     host_view,
     is_torch,
+    lazy,
     namespace,
     require_count,
     require_finite,
     to_numpy,
     working_dtype,
 )
+from tprod.arrays.missing import Codes, NoData, missing_entries
 from tprod.arrays.progress import Progress
 from tprod.recovery import admm
 from tprod.transforms import TransformLike, domain_for
@@ -73,6 +75,7 @@ def robust_pca(
     *,
     weight: float | None = None,
     observed: Any = None,
+    missing: Codes = None,
     tolerance: float = 1e-7,
     max_iterations: int = 1000,
     progress: Progress | None = None,
@@ -84,7 +87,9 @@ def robust_pca(
 
     Args:
         weight: By default 1 / √(ℓ · max(m, p)). A larger one leaves more in L.
-        observed: A boolean mask. The other entries may hold anything, and L fills them in.
+        observed: A boolean mask, which may be of A's first axes alone. The other entries may hold
+            anything, and L fills them in, as it does those that are NaN or masked.
+        missing: A value, or several, that marks further entries as not observed.
         tolerance: The run ends when `residual` is down to this, and the relative dual residual to
             its cube root.
 
@@ -99,7 +104,7 @@ def robust_pca(
     """
     if not (weight is None or (isinstance(weight, numbers.Real) and 0 < float(weight) < math.inf)):
         raise ValueError(f"weight is {weight!r}; it must be positive")
-    return _recover(A, observed, weight, transform, tolerance, max_iterations, progress)
+    return _recover(A, observed, missing, weight, transform, tolerance, max_iterations, progress)
 
 
 def complete(
@@ -107,15 +112,17 @@ def complete(
     observed: Any = None,
     transform: TransformLike | None = None,
     *,
+    missing: Codes = None,
     tolerance: float = 1e-7,
     max_iterations: int = 1000,
     progress: Progress | None = None,
     details: bool = False,
 ) -> Any:
-    """The tensor of least nuclear norm that has A's own entries where `observed` is true.
+    """The tensor of least nuclear norm that has A's own entries wherever they are known.
 
-    Without `observed`, the entries that are NaN or masked are the missing ones. With `details`, the
-    result is a `Recovery` whose `low_rank` is that tensor. The rest is as for `robust_pca`.
+    An entry is filled in if it is NaN, masked, equal to `missing`, or false in `observed`. With
+    `details`, the result is a `Recovery` whose `low_rank` is that tensor. The rest is as for
+    `robust_pca`.
 
     >>> A = np.ones((8, 8, 2))
     >>> A[3, 4, 1] = np.nan
@@ -124,19 +131,16 @@ def complete(
 
     Reference: Zhang and Aeron, "Exact tensor completion using t-SVD", 2017.
     """
-    if isinstance(A, np.ma.MaskedArray):
-        observed = ~np.ma.getmaskarray(A) & (True if observed is None else observed)
-        A = A.data
-    if observed is None:
-        A = as_tensor("A", A)
-        observed = A == A
-    result = _recover(A, observed, math.inf, transform, tolerance, max_iterations, progress)
+    result = _recover(
+        A, observed, missing, math.inf, transform, tolerance, max_iterations, progress
+    )
     return result if details else result.low_rank
 
 
 def _recover(
     A: Any,
     observed: Any,
+    missing: Codes,
     weight: float | None,
     transform: TransformLike | None,
     tolerance: float,
@@ -147,15 +151,17 @@ def _recover(
         raise ValueError(f"tolerance is {tolerance}; it must be from 1e-12 to below 1")
     if isinstance(A, MTensor):
         A, transform = A.to_tensor(), A.transform if transform is None else transform
-    given = detach(as_tensor("A", A))
+    A = lazy.compute(A)[0] if lazy.is_dask(A) else A
+    masked = A if np.ma.isMaskedArray(A) else None
+    given = detach(as_tensor("A", A if masked is None else masked.data))
     A = given if (view := host_view(given)) is None else view
     xp, dtype = namespace(A), working_dtype(A)
+    entries = to_numpy(A) if masked is None else masked
+    known = ~missing_entries(entries, NoData.of(missing, entries.dtype))
     A = cast(A, np.promote_types(dtype, np.float64))
-    if observed is not None:
-        observed = _mask(observed, A)
+    if observed is not None or weight == math.inf or not known.all():
+        observed = convert_like(_observed_among(known, observed), A)
         A = xp.where(observed, A, 0)
-    if observed is None and xp.isnan(A).any():
-        raise ValueError("A holds NaN; pass observed=~isnan(A) to have those entries filled in")
     require_finite("A", A)
     domain = domain_for(
         "fft" if transform is None else transform, tuple(A.shape[2:]), working_dtype(A), A
@@ -214,26 +220,31 @@ def _with_outliers_tamed(solve: Callable[[Array], admm.Solution], A: Array) -> a
     return solve(A)
 
 
-def _mask(observed: Any, A: Array) -> Array:
-    """As a row-major array beside A. A mask of A's first axes holds for the others too."""
-    mask = to_numpy(as_array("observed", observed))
-    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
-        raise ValueError("observed must hold only True and False, or 1 and 0")
-    full = mask.reshape(mask.shape + (1,) * (A.ndim - mask.ndim))
-    if (
-        mask.ndim < 2
-        or full.ndim > A.ndim
-        or any(n not in (1, m) for n, m in zip(full.shape, A.shape, strict=True))
-    ):
-        raise ValueError(f"observed has shape {mask.shape}, and A has shape {tuple(A.shape)}")
-    if not mask.any():
-        raise ValueError("no entry is observed; observed must be true where A is known")
-    full = np.broadcast_to(full, A.shape).astype(bool, order="C")
+def _observed_among(known: Array, observed: Any) -> Array:
+    """The entries that are both, as a row-major mask that has one in every row and column."""
+    both = np.ascontiguousarray(known if observed is None else known & _mask(observed, known.shape))
+    if not both.any():
+        raise ValueError("no entry is observed: all of A is NaN, masked, or false in observed")
     for axis, name in enumerate(("row", "column")):
-        is_seen = full.any(axis=(1 - axis, *range(2, A.ndim)))
+        is_seen = both.any(axis=(1 - axis, *range(2, both.ndim)))
         if not is_seen.all():
             raise ValueError(
                 f"{name} {is_seen.argmin()} has no observed entry, and would come out as zeros; "
                 "leave it out, or make that axis the tubes (--axes, or transpose)"
             )
-    return convert_like(full, A)
+    return both
+
+
+def _mask(observed: Any, shape: tuple[int, ...]) -> Array:
+    """A mask of the first axes, such as (height, width), holds along the others too."""
+    mask = to_numpy(as_array("observed", observed))
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise ValueError("observed must hold only True and False, or 1 and 0")
+    full = mask.reshape(mask.shape + (1,) * (len(shape) - mask.ndim))
+    if (
+        mask.ndim < 2
+        or full.ndim > len(shape)
+        or any(n not in (1, m) for n, m in zip(full.shape, shape, strict=True))
+    ):
+        raise ValueError(f"observed has shape {mask.shape}, and A has shape {shape}")
+    return full.astype(bool)
