@@ -6,6 +6,9 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+import torch
+from sklearn.base import clone
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -105,6 +108,63 @@ def test_forms_of_the_covariance_agree(tmp_path):
         predictions.append(VNNRegressor.load(tmp_path / "model.tprod").predict(X) + 40)
     assert_close(predictions[1:3], [predictions[0]] * 2, 1e-4)
     assert not np.allclose(predictions[3], predictions[0], 1e-3)
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, np.ndarray.tolist, pd.DataFrame, scipy.sparse.coo_array, torch.tensor]
+)
+def test_a_given_covariance_may_be_in_any_units(form, tmp_path):
+    X, y = shared_factor(5)
+    X *= [1, 10, 100, 0.1, 5]
+    expected = VNNRegressor(readout="mean", **QUICK).fit(X, y).predict(X) + 40
+    model = VNNRegressor(readout="mean", covariance=form(np.cov(X.T)), **QUICK).fit(X, y)
+    model.save(tmp_path / "model.tprod")
+    loaded = tprod.load(tmp_path / "model.tprod")
+    for one in (model, loaded, clone(loaded).fit(X, y), model.transfer(X)):
+        assert_close(one.predict(X) + 40, expected, 1e-4)
+
+
+def test_a_given_matrix_is_the_one_used():
+    (X, y), ring = shared_factor(5), np.roll(np.eye(5), 1, 0) + np.roll(np.eye(5), -1, 0)
+    model = VNNRegressor(covariance=-ring, **QUICK).fit(X, y)
+    assert_close(model.covariance_["matrix"], -ring / 2, 1e-12)
+    for wrong, message in [
+        (np.eye(4), "X has 5 features"),
+        (np.triu(ring), "not symmetric"),
+        (ring * np.nan, "covariance holds NaN"),
+        (X.cov().iloc[::-1, ::-1], "another order"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            VNNRegressor(covariance=wrong, **QUICK).fit(X, y)
+
+
+def test_rows_with_gaps_get_no_prediction():
+    X, y = (np.array(x) for x in shared_factor(3))
+    gaps = np.zeros(X.shape, bool)
+    gaps[[2, 7], 1] = True
+    for model, target in [(VNNRegressor, y), (VNNClassifier, np.where(y > -40, "old", "young"))]:
+        model = model(**QUICK).fit(X, target)
+        expected = np.delete(model.predict(X), [2, 7])
+        for table in (np.ma.array(X, mask=gaps), np.where(gaps, np.nan, X)):
+            predicted = estimators.predict_complete_rows(model, table)
+            assert np.flatnonzero(predicted.mask).tolist() == [2, 7]
+            assert predicted.compressed().tolist() == pytest.approx(expected.tolist())
+        assert estimators.predict_complete_rows(model, X[:2] * np.nan).tolist() == [None, None]
+
+
+def test_tables_are_paired_by_id_however_it_is_spelt(tmp_path):
+    contents = {
+        "a": "subject_id,y,a\n007,1,.5\n008,2,.1\n009,4,.3",
+        "b": "Subject_ID,y,b\n9,4,.5\n7,1,.2\n3,5,.7",
+        "c": "y,c\n4,.5\n1,.2\n5,.7",
+    }
+    for name, content in contents.items():
+        (tmp_path / f"{name}.csv").write_text(content)
+    tables = {name: load_table(tmp_path / f"{name}.csv", "y") for name in contents}
+    assert estimators.pair_by_id(tables)[1] is None
+    sets, column = estimators.pair_by_id({name: tables[name] for name in "ab"})
+    assert column is not None
+    assert [list(X.index) for X, _ in sets.values()] == [["007", "008", "009"], ["009", "007", "3"]]
 
 
 def test_twenty_thousand_features_form_no_covariance():

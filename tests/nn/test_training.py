@@ -103,6 +103,21 @@ def test_a_loss_that_turns_nan_stops_the_run(device):
         nn.train(*regression(device), recipe)
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("batch_size", [16, None])
+def test_training_turns_gradients_on(mode, batch_size):
+    recipe, (model, loss, data) = replace(RECIPE, batch_size=batch_size), regression()
+    expected = nn.train(*regression(), recipe).losses
+    with mode():
+        assert nn.train(model, loss, [x.clone() for x in data], recipe).losses == expected
+        assert not torch.is_grad_enabled()
+
+
+def test_a_model_from_inference_mode_is_refused():
+    with torch.inference_mode(), pytest.raises(ValueError, match="build it outside"):
+        nn.train(*regression(), RECIPE)
+
+
 def test_validation_split():
     labels = np.repeat([7, 3, 5], [50, 1, 30])
     kept, held = validation_split(labels, 0.2)
@@ -145,6 +160,12 @@ def test_classifier_learns_and_survives_a_file(options, tmp_path, device):
     assert np.array_equal(np.array(loaded.classes)[chances.argmax(axis=1)], predicted)
     # An image is scaled by the training set's statistics, whatever else is in its batch.
     assert_close(loaded(DIGITS.test_images[:1]), model(DIGITS.test_images)[:1], 1e-4)
+
+
+def test_a_module_that_exists_is_not_fitted_in_vain():
+    recipe = nn.ImageRecipe(epochs=1)
+    with pytest.raises(ValueError, match="TensorNetClassifier"):
+        nn.ImageClassifier((8, 8), range(10), recipe).fit(*DIGITS[:2], recipe)
 
 
 def test_classifier_resumes_only_on_the_same_images(tmp_path, device):

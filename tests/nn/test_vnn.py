@@ -216,16 +216,27 @@ def test_a_vnn_over_a_covariance_tensor(name, device):
 
 
 @pytest.mark.parametrize("readout", ["mean", "nodes"])
-def test_a_batch_shared_among_threads_gives_what_its_parts_give(readout):
-    network = nn.VNN(C, widths=(64, 64), readout=readout).double()
+@pytest.mark.parametrize("own_batches", [(), (3,)])
+def test_an_ensemble_in_parts_gives_what_small_batches_give(readout, own_batches):
+    network = nn.VNN(C, widths=(64, 64), readout=readout, members=3).double()
     with torch.no_grad():
         for parameter in network.parameters():
             parameter.normal_()
-    batch = torch.randn(1001, len(C), dtype=torch.float64)
+    batch = torch.randn(*own_batches, 1001, len(C), dtype=torch.float64)
 
     def results(parts):
-        outputs = torch.cat([network(part) for part in batch.chunk(parts)])
+        chunks = batch.chunk(parts, dim=-2)
+        outputs = torch.cat([network(part) for part in chunks], dim=1)
         return outputs, *torch.autograd.grad(outputs.square().sum(), list(network.parameters()))
 
     for whole, joined in zip(results(1), results(10), strict=True):
         assert_close(whole, joined, 1e-10)
+
+
+@torch.no_grad()
+def test_a_sweep_in_parts_gives_what_each_covariance_gives():
+    network, stack = nn.VNN(C, widths=(64,)).double(), np.array([C, C / 2, C @ C])
+    batch = torch.randn(1001, len(C), dtype=torch.float64)
+    for found, matrix in zip(network.sweep(batch, stack), stack, strict=True):
+        network.covariance = matrix
+        assert_close(found, network(batch), 1e-12)

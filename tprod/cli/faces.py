@@ -1,7 +1,6 @@
 """`tprod faces`."""
 
 import statistics
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -185,23 +184,21 @@ def evaluate(
     """Measure accuracy on held-out photos, beside eigenfaces."""
     destinations.check([folder], plot=plot)
     photos = _load(folder)
-    counts = Counter(photos.people.tolist())
-    train = train or min(15, (statistics.median_low(counts.values()) + 1) // 2)
+    people = len(set(photos.people.tolist()))
+    train = train or tprod.estimators.usual_train_count(photos.people)
     model = _new_model(components, illumination, transform, randomized, seed, device)
     with progress("Trial") as advance:
         accuracies, choices = tprod.estimators.compare_with_eigenfaces(
             model, photos.images, photos.people, train, trials, seed, advance
         )
-    title = (
-        f"{len(counts)} people, {counted(train, 'training photo')} each, {counted(trials, 'trial')}"
-    )
+    title = f"{people} people, {counted(train, 'training photo')} each, {counted(trials, 'trial')}"
     if plot is not None:
         draw(plot, tprod.plots.accuracy_figure(accuracies, title))
 
     normalized = choices.count("normalize")
     if as_json:
         setting = {
-            "people": len(counts),
+            "people": people,
             "train": train,
             "trials": trials,
             "normalized_trials": normalized,
@@ -238,7 +235,7 @@ def _load(folder: Path) -> "Photos":
 
 
 def _load_for(model_file: Path, paths: list[Path], device: str) -> tuple["TensorFaces", "Photos"]:
-    model = tprod.estimators.TensorFaces.load(model_file).set_params(device=device)
+    model = tprod.estimators.TensorFaces.load(model_file, device)
     if len(model.sample_shape_) != 2:
         raise ValueError(
             f"{model_file} is for samples of {by(model.sample_shape_)}, not grey photos"

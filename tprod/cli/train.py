@@ -94,18 +94,24 @@ def train(
     if checkpoint and compare:
         second = checkpoint.parent / f"{checkpoint.stem}-matrix{checkpoint.suffix}"
     destinations.check([source], models=[output, checkpoint, second], table=predictions, plot=plot)
-    chosen: dict[str, Any] = {
-        **{"epochs": epochs, "depth": depth, "block": block, "head": head, "seed": seed},
-        **{"transform": transform, "learning_rate": learning_rate, "batch_size": batch_size},
-    }
     device = str(torch_device(context.with_resource(processes.joined(device))))
     is_first = processes.rank_and_count()[0] == 0
     with progress(f"Reading {images}"):
         found = _load(images, name, data, size, seed)
     print_notes(found.notes * is_first)
-    recipe = tprod.nn.image_recipe(name, preset, len(found.train_images))
-    recipe = dataclasses.replace(recipe, **{k: x for k, x in chosen.items() if x is not None})
-
+    model = tprod.estimators.TensorNetClassifier(
+        tprod.nn.image_recipe(name, preset, len(found.train_images)),
+        depth=depth,
+        block=block,
+        head=head,
+        tube_transform=transform,
+        max_epochs=epochs,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        random_state=seed,
+        device=device,
+    )
+    recipe = model.recipe_for(len(found.train_images))
     if compare and recipe.depth * found.train_images[0].size ** 2 > _MOST_MATRIX_WEIGHTS:
         raise ValueError(
             "the matrix network would be too large; lower --size, or leave --compare out"
@@ -113,25 +119,23 @@ def train(
     results, histories = {}, {}
     for kind in ("tensor", "matrix")[: 1 + compare]:
         with progress(f"Training the {kind} network, epoch") as advance:
-            model = tprod.nn.ImageClassifier.fit(
+            model.set_params(matrix=kind == "matrix").fit(
                 found.train_images,
                 found.train_labels,
-                dataclasses.replace(recipe, matrix=kind == "matrix"),
-                device=device,
+                class_names=found.classes,
                 checkpoint=checkpoint if kind == "tensor" else second,
                 progress=advance if is_first else None,
             )
         if not is_first:
             continue
-        predicted, histories[kind] = model.predict(found.test_images), model.history
+        predicted, histories[kind] = model.predict(found.test_images), model.history_
         results[kind] = {
-            "parameters": sum(parameter.numel() for parameter in model.parameters()),
-            "best_epoch": model.history.best_epoch,
-            "validation_accuracy": model.history.best_score,
+            "parameters": sum(parameter.numel() for parameter in model.network_.parameters()),
+            "best_epoch": model.history_.best_epoch,
+            "validation_accuracy": model.history_.best_score,
             "test_accuracy": float((predicted == found.test_labels).mean()),
-            "seconds": model.history.seconds,
+            "seconds": model.history_.seconds,
         }
-        model.names = [found.classes[label] for label in model.classes]
         if kind == "tensor" and output is not None:
             model.save(output)
         if kind == "tensor" and predictions is not None:
@@ -162,11 +166,9 @@ def _load(images: str, name: str | None, data: Path | None, size: int, seed: int
 def _report(
     images: str, found: "ImageSet", recipe: dict[str, Any], results: dict[str, Any], as_json: bool
 ) -> None:
-    import numpy as np
-
     from tprod.io.loaded import abridge
 
-    commonest = float((found.test_labels == np.bincount(found.train_labels).argmax()).mean())
+    commonest = found.majority_accuracy
     counts = {"train": len(found.train_labels), "test": len(found.test_labels)}
     if as_json:
         facts = {"images": images, **counts, "classes": found.classes, "recipe": recipe}
@@ -208,12 +210,18 @@ def classify(
     as_json: options.Json = False,
 ) -> None:
     """Classify new images with a trained network."""
-    model = tprod.nn.ImageClassifier.load(model_file, device)
+    model = tprod.estimators.TensorNetClassifier.load(model_file, device)
+    if len(model.sample_shape_) < 2:
+        raise ValueError(f"{model_file} was fitted on the rows of a table, not on images")
     with progress("Reading"):
-        photos = tprod.datasets.load_photos(paths, model.image_shape)
+        photos = tprod.datasets.load_photos(paths, model.sample_shape_)
     print_notes(photos.notes)
     results = [
-        {"image": name, "class": model.names[chances.argmax()], "confidence": float(chances.max())}
+        {
+            "image": name,
+            "class": model.class_names_[chances.argmax()],
+            "confidence": float(chances.max()),
+        }
         for name, chances in zip(photos.names, model.predict_proba(photos.images), strict=True)
     ]
     if as_json:

@@ -117,7 +117,7 @@ def run(
     report = None
     if table is not None and others:  # First, since it refuses tables that do not go together.
         with progress("Measuring transfer"):
-            sets = _by_id({table: found, **others}, task)
+            sets = _paired({table: found, **others}, task)
             report = estimators.transfer_report(model, sets, folds, seed)
     with progress("Cross-validating, fold") as advance:
         scores = estimators.compare_with_baselines(model, X, y, folds, seed, advance, found.groups)
@@ -144,21 +144,13 @@ def run(
     return print_files({"Model": output, "Figure": plot})
 
 
-def _by_id(tables: dict[Path, Any], task: str) -> dict[str, Any]:
-    """Each table's X and y under a short name, with any ids that all of them have as the index."""
-    from tprod.io.tables.layout import folded
-
-    ids = {path: table.ids.rename(columns=folded) for path, table in tables.items()}
-    shared = [name for name in next(iter(ids.values())) if all(name in x for x in ids.values())]
-    print_notes(["the tables share no id, so samples are paired by their lines"] * (not shared))
+def _paired(tables: dict[Path, Any], task: str) -> dict[str, Any]:
     has_own_stem = len({path.stem for path in tables}) == len(tables)
-    return {
-        path.stem if has_own_stem else str(path): (
-            table.X.set_axis(ids[path][shared[-1]]) if shared else table.X,
-            tprod.estimators.vnn_for(table.y, task)[1],
-        )
-        for path, table in tables.items()
-    }
+    named = {path.stem if has_own_stem else str(path): table for path, table in tables.items()}
+    sets, column = tprod.estimators.pair_by_id(named, task)
+    if column is None:
+        print_notes(["the tables share no id, so samples are paired by their lines"])
+    return sets
 
 
 def _report(
@@ -203,21 +195,23 @@ def _predict(
     from tprod.io.tables.writing import write_csv
 
     model = tprod.load(model_file, device)
+    if not isinstance(model, tprod.estimators.VNNRegressor | tprod.estimators.VNNClassifier):
+        raise ValueError(
+            f"cannot read {model_file}: its model is {type(model).__name__}, not a VNN"
+        )
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{model_file} was fitted without column names, so it cannot match any")
     names, codes = model.feature_names_in_.tolist(), [*missing, *model.missing_codes_]
     X, _, ids, notes = tprod.datasets.load_rows(
         table, names, missing=codes, sheet=sheet, usual=(model.mean_, model.scale_)
     )
-    is_whole, predicted = X.notna().all(axis=1).to_numpy(), np.full(len(X), None)
-    if is_whole.any():
-        predicted[is_whole] = model.predict(X[is_whole]).tolist()
-    gaps = int((~is_whole).sum())
+    predicted = tprod.estimators.predict_complete_rows(model, X)
+    gaps = len(X) - predicted.count()
     print_notes(notes + [f"{gaps} rows have missing values, and get no prediction"] * bool(gaps))
     columns = {
         "line": X.index.to_numpy(),
         **{f"{x} (id)" if x in _OWN_COLUMNS else x: own.to_numpy() for x, own in ids.items()},
-        "predicted": predicted,
+        "predicted": np.array(predicted.tolist(), object),
     }
     if predictions is not None:
         write_csv(predictions, columns)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tprod.algebra.filters import polynomial_filter
-from tprod.arrays import Array, to_numpy
+from tprod.arrays import Array, as_array, require_finite, to_numpy
 from tprod.covariance.estimation import sample_covariance
 from tprod.covariance.spectrum import frequency_response, principal_axes
 
@@ -37,7 +37,7 @@ class FilterStability(NamedTuple):
 
 def filter_stability(X: Any, taps: Any) -> FilterStability:
     """Of the filter Σₖ taps[k] Cᵏ, with X (samples, m) standing for its population."""
-    X = to_numpy(X).astype(np.float64)
+    X = to_numpy(as_array("X", X)).astype(np.float64)
     values, axes = principal_axes(sample_covariance(X) * (1 - 1 / len(X)))
     X = X - X.mean(axis=0)
     kurtoses = np.sqrt(((X**2).sum(axis=1) @ (X @ axes) ** 2 / len(X) - values**2).clip(min=0))
@@ -56,10 +56,12 @@ def filter_stability(X: Any, taps: Any) -> FilterStability:
 
 def filter_distance(taps: Any, C: Any, other: Any) -> float:
     """α = ‖H(other) − H(C)‖₂ for the filter H with these taps."""
-    first, second = (
-        polynomial_filter(to_numpy(x), np.eye(len(x)), to_numpy(taps)) for x in (C, other)
-    )
-    return float(np.linalg.norm(second - first, 2))
+    filters = []
+    for name, given in (("C", C), ("other", other)):
+        matrix = to_numpy(as_array(name, given))
+        require_finite(name, matrix)
+        filters.append(polynomial_filter(matrix, np.eye(len(matrix)), to_numpy(taps)))
+    return float(np.linalg.norm(filters[1] - filters[0], 2))
 
 
 def network_bound(layers: int, features: int, distance: float) -> float:

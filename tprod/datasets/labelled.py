@@ -27,6 +27,11 @@ class ImageSet(NamedTuple):
     classes: list[str]
     notes: list[str]
 
+    @property
+    def majority_accuracy(self) -> float:
+        """The test accuracy of always answering the commonest class of the training images."""
+        return float((self.test_labels == np.bincount(self.train_labels).argmax()).mean())
+
 
 _IDX = [
     f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import (
     assert_all_finite,
+    check_array,
     check_consistent_length,
     check_random_state,
     column_or_1d,
@@ -84,14 +85,24 @@ def as_samples(estimator: Any, X: Any, reset: bool) -> Array:
     return X
 
 
+def checked_blocks(X: Array) -> Array:
+    """A Dask array whose blocks refuse masked entries and NaN as they are read."""
+
+    def check(block: Array) -> Array:
+        block = unmasked("X", block)
+        require_finite("a block of X", block)
+        return block
+
+    return X.map_blocks(check, meta=np.empty((0,) * X.ndim, X.dtype))
+
+
 def as_labels(estimator: Any, X: Array, y: Any) -> Array:
     """y as one class label for each sample of X."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    y = column_or_1d(unmasked("y", y), warn=True)
-    assert_all_finite(y, input_name="y")
+    y = as_targets(y)
     check_consistent_length(X, y)
     with warnings.catch_warnings():
         # One or two images a person is usual, and no sign of a regression target.
@@ -100,10 +111,20 @@ def as_labels(estimator: Any, X: Array, y: Any) -> Array:
     return y
 
 
-def seed_from(random_state: Any) -> int:
-    """A whole number as it is, and otherwise one drawn from `random_state`."""
-    if isinstance(random_state, int | np.integer):
-        return int(random_state)
+def as_table(X: Any) -> Array:
+    """X as finite numbers (samples, features), for code that keeps no names of features."""
+    return check_array(unmasked("X", X), dtype=np.float64, input_name="X")
+
+
+def as_targets(y: Any) -> Array:
+    """y as a vector of numbers or labels, none of which is missing."""
+    y = column_or_1d(unmasked("y", y), warn=True)
+    assert_all_finite(y, input_name="y")
+    return y
+
+
+def draw_seed(random_state: Any) -> int:
+    """A seed from a seed, a generator or None, and never from NumPy's global state."""
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
     return int(check_random_state(random_state).randint(2**31))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from tprod.arrays import Array
 from tprod.arrays.devices import torch_device
 from tprod.arrays.progress import Progress
-from tprod.estimators.samples import ScoresKnownTargets, as_labels, as_samples, seed_from
+from tprod.estimators.samples import ScoresKnownTargets, as_labels, as_samples, draw_seed
 from tprod.estimators.saving import SavableEstimator
 from tprod.transforms import TransformLike
 
@@ -143,7 +143,7 @@ class TensorNetClassifier(ScoresKnownTargets, ClassifierMixin, SavableEstimator)
         """Every setting that `fit` would use on this number of images."""
         from tprod import nn
 
-        recipe = self.preset
+        recipe, seed = self.preset, self.random_state
         if not isinstance(recipe, nn.ImageRecipe):
             recipe = nn.image_recipe(None, recipe, images)
         chosen: dict[str, Any] = {
@@ -155,7 +155,7 @@ class TensorNetClassifier(ScoresKnownTargets, ClassifierMixin, SavableEstimator)
             "epochs": self.max_epochs,
             "learning_rate": self.learning_rate,
             "batch_size": self.batch_size,
-            "seed": seed_from(self.random_state),
+            "seed": int(seed) if isinstance(seed, int | np.integer) else draw_seed(seed),
         }
         return dataclasses.replace(recipe, **{k: x for k, x in chosen.items() if x is not None})
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.ndimage
 
-from tprod.arrays import Array, as_array, working_dtype
+from tprod.arrays import Array, as_array, require_finite, working_dtype
+from tprod.estimators.samples import unmasked
 from tprod.runtime.threads import for_each, split
 
 _INNER_PIXELS, _OUTER_PIXELS = 1.0, 3.0
@@ -21,11 +22,18 @@ def normalize_illumination(images: Any) -> Array:
     of the result over its mean magnitude tames shadow edges (after Tan and Triggs, 2010). Each
     image is treated alone, and its scale makes no difference.
     """
-    images = as_array("images", images)
+    images = as_array("images", unmasked("images", images))
     if images.ndim not in (3, 4):
         raise ValueError(
             f"images has shape {images.shape}; pass (samples, height, width[, channel])"
         )
+    if images.dtype.kind == "f":
+        require_finite("images", images)
+    return without_lighting(images)
+
+
+def without_lighting(images: Array) -> Array:
+    """`normalize_illumination` of images that are known to be finite."""
     result = np.empty(images.shape, working_dtype(images))
     source, target = (np.moveaxis(x.reshape(*x.shape[:3], -1), 3, 1) for x in (images, result))
 

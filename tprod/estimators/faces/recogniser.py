@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from tprod.arrays import Array, require_count
-from tprod.estimators.faces.illumination import normalize_illumination
+from tprod.estimators.faces.illumination import without_lighting
 from tprod.estimators.faces.neighbours import Gallery, Matches
 from tprod.estimators.pca.estimator import TensorPCA
 from tprod.estimators.samples import ScoresKnownTargets, as_labels, as_samples, chunks_of
@@ -93,12 +93,18 @@ class TensorFaces(ScoresKnownTargets, ClassifierMixin, SavableEstimator):  # typ
         self.device = device
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find the basis of the images X, and enrol them as the people y."""
         self._forget("pca_")
         X = as_samples(self, X, reset=True)
         classes, people = np.unique(as_labels(self, X, y), return_inverse=True)
         if self.illumination not in ("auto", "normalize", None):
             raise ValueError(
                 f"illumination is {self.illumination!r}; use 'auto', 'normalize' or None"
+            )
+        if self.illumination == "normalize" and X.ndim not in (3, 4):
+            raise ValueError(
+                f"X has shape {X.shape}, and illumination='normalize' needs images; "
+                "pass (samples, height, width[, channel]), or set image_shape"
             )
         self._check_threshold()
         choices: list[Any] = (
@@ -190,6 +196,7 @@ class TensorFaces(ScoresKnownTargets, ClassifierMixin, SavableEstimator):  # typ
         return Matches(self.classes_[people], distances, images)
 
     def predict(self, X: Any) -> Array:
+        """The person in each image of X, or `unknown_label` beyond the threshold."""
         return self.decide(self.match(X, 1))
 
     def decide(self, matches: Matches) -> Array:
@@ -266,4 +273,4 @@ class TensorFaces(ScoresKnownTargets, ClassifierMixin, SavableEstimator):  # typ
 
 def _prepare(X: Array, illumination: str | None) -> Array:
     images = X.astype(np.float32) if X.dtype.kind != "f" and X.itemsize <= 2 else X
-    return images if illumination is None else normalize_illumination(images)
+    return images if illumination is None else without_lighting(images)

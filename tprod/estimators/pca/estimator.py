@@ -23,7 +23,7 @@ from tprod.arrays.devices import to_device
 from tprod.decompositions.qr_eigh import qr
 from tprod.estimators.pca.fitting import centred_slices, decompose, is_pooled, require_real
 from tprod.estimators.pca.pooled import PooledFeatures
-from tprod.estimators.samples import as_samples, chunks_of
+from tprod.estimators.samples import as_samples, checked_blocks, chunks_of, unmasked
 from tprod.estimators.saving import SavableEstimator
 from tprod.io.models import Shaped
 from tprod.runtime.threads import for_each
@@ -104,6 +104,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the mean and the basis of X, which may be a Dask array. `y` is ignored."""
         if lazy.is_dask(X):
             self._fit_in_passes(X)
         else:
@@ -115,8 +116,10 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         if self.device != "cpu":
             raise ValueError(f"device is {self.device!r}, but Dask arrays are fitted on CPUs")
         first = as_samples(self, X[:1].compute(), reset=True)
-        X = X.reshape(len(X), *first.shape[1:]).astype(working_dtype(first))
-        self.mean_ = lazy.compute(X.mean(axis=0, dtype=np.float64))[0].astype(X.dtype)
+        shape, dtype = (len(X), *first.shape[1:]), working_dtype(first)
+        # The pass for the mean comes first, so the later ones need not check again.
+        mean = checked_blocks(X).reshape(shape).astype(dtype).mean(axis=0, dtype=np.float64)
+        X, self.mean_ = X.reshape(shape).astype(dtype), lazy.compute(mean)[0].astype(dtype)
         self.n_samples_seen_, self._rest, self._summary = len(X), 0.0, None
         self._decompose((X - self.mean_).swapaxes(0, 1), self.tube_transform)
 
@@ -173,6 +176,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self._basis = np.ascontiguousarray(to_numpy(fit.left_faces()).mT)
 
     def transform(self, X: Any) -> Array:
+        """The coefficients of each sample of X, which are lazy if X is a Dask array."""
         check_is_fitted(self)
         if lazy.is_dask(X):
             return lazy.map_samples(copy.copy(self).transform, X)  # A later fit must not reach it.
@@ -211,12 +215,23 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def inverse_transform(self, X: Any) -> Array:
         """The samples that these coefficients stand for, in the shape seen in `fit`."""
         check_is_fitted(self)
-        X = check_array(X, allow_nd=True, dtype=[np.float64, np.float32])
+        X = check_array(unmasked("X", X), allow_nd=True, dtype=[np.float64, np.float32])
         if X[0].size != self._n_features_out:
             raise ValueError(f"X has {X[0].size} coefficients a sample, not {self._n_features_out}")
         samples = self._combine(X)
         samples += self.mean_
         return samples.reshape(len(X), -1) if self._is_table else samples
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The share of X's squared distance from `mean_` that the components keep, at most 1."""
+        check_is_fitted(self)
+        X = as_samples(self, X, reset=False)
+        project, lost, total = self._projection(working_dtype(X), self.device), 0.0, 0.0
+        for part in chunks_of(X, self.device):
+            centred = X[part] - self.mean_.astype(np.float64)
+            lost += np.square(centred - self._combine(project(X[part]))).sum()
+            total += np.square(centred).sum()
+        return float(1 - lost / total) if total else 1.0
 
     def _combine(self, X: Array) -> Array:
         domain, pooled = self._domain(X.dtype), self._pooled()

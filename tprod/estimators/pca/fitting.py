@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from tprod.algebra.mtensor import MTensor
 from tprod.arrays import Array, namespace, require_count, to_numpy
@@ -13,6 +12,7 @@ from tprod.decompositions.exact import svd
 from tprod.decompositions.multirank import multirank_svd
 from tprod.decompositions.randomized import randomized_svd
 from tprod.decompositions.result import TSVD
+from tprod.estimators.samples import draw_seed
 from tprod.runtime.threads import for_each, split
 from tprod.transforms import Domain, TransformLike
 
@@ -66,13 +66,14 @@ def decompose(pca: Any, slices: Any, transform: TransformLike | None) -> TSVD:
     if pca.solver == "exact":
         return svd(slices, count, transform)
     seed = pca.random_state
-    if not isinstance(seed, int | np.integer | np.random.Generator):
-        seed = None if seed is None else check_random_state(seed).randint(2**31)
-    options: dict[str, Any] = {
-        "oversampling": pca.oversampling,
-        "power_iterations": pca.power_iterations,
-    }
-    return randomized_svd(slices, count, transform, seed=seed, **options)
+    return randomized_svd(
+        slices,
+        count,
+        transform,
+        oversampling=pca.oversampling,
+        power_iterations=pca.power_iterations,
+        seed=draw_seed(seed) if isinstance(seed, np.random.RandomState) else seed,
+    )
 
 
 def require_real(domain: Domain) -> None:

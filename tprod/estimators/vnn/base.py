@@ -6,22 +6,18 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tprod.arrays import Array, require_count, to_numpy
+from tprod.arrays import Array, to_numpy
 from tprod.arrays.devices import torch_device
+from tprod.arrays.progress import Progress
+from tprod.estimators.samples import unmasked
 from tprod.estimators.saving import SavableEstimator
-from tprod.estimators.vnn import data as vnn_data
+from tprod.estimators.vnn import covariances
 from tprod.io.models import Shaped
 from tprod.runtime.threads import split
 
 _ENTRIES_AT_ONCE, _CACHED_ENTRIES = 2**22, 2**19
-_WIDTHS = {"nodes": (16,), "mean": (16, 16)}
-# A group lasso on each node's weights, which lets the readout drop the nodes that are noise.
-_NODE_PENALTY = 0.02
-# It costs a little accuracy, and buys stability and transfer, which the mean readout is for.
-_MEAN_WEIGHT_DECAY = 0.4
 
 
 class BaseVNN(SavableEstimator):
@@ -37,7 +33,7 @@ class BaseVNN(SavableEstimator):
         taps: int = 3,
         *,
         readout: Literal["nodes", "mean"] = "nodes",
-        covariance: vnn_data.Form = "auto",
+        covariance: covariances.Form = "auto",
         n_members: int = 5,
         max_epochs: int = 60,
         learning_rate: float = 0.02,
@@ -64,81 +60,38 @@ class BaseVNN(SavableEstimator):
         """Each member's mean loss, from outputs (members, samples, outputs)."""
         raise NotImplementedError
 
-    def _fit(self, X: Array, y: Array) -> Self:
+    def _checked(self, X: Any, y: Any, is_numeric: bool) -> tuple[Array, Array]:
+        """The samples and targets of a new fit, which leaves nothing of an earlier one."""
+        self._forget("weights_")
+        covariances.require_same_features(self.covariance, X)
+        X, y = unmasked("X", X), unmasked("y", y)
+        return validate_data(
+            self, X, y, dtype=np.float64, y_numeric=is_numeric, ensure_min_samples=2
+        )
+
+    def _fit(self, X: Array, y: Array, progress: Progress | None) -> Self:
+        from tprod.estimators.vnn.training import train_ensemble  # It imports torch.
+
         if self.readout not in ("nodes", "mean"):
             raise ValueError(f"readout is {self.readout!r}; use 'nodes' or 'mean'")
-        self.mean_, self.scale_ = vnn_data.standardization(X)
+        self.mean_, self.scale_ = covariances.standardization(X)
         Z = (X - self.mean_) / self.scale_
-        self.covariance_ = vnn_data.estimate(Z, self.covariance)
+        self.covariance_ = covariances.estimate(Z, self.covariance)
         self.readout_, self.taps_ = self.readout, self.taps
         self.coef_: Array = None
         self.intercept_: Array
         self.output_scale_ = 1.0
         self.missing_codes_: list[float] = []
         """What `tprod vnn` read as no value, so that it reads new rows alike."""
-        from tprod.nn.training.trainer import tracking_gradients
-
-        with tracking_gradients():
-            self._train(Z, *self._start(Z, y))
+        trained = train_ensemble(self, Z, *self._start(Z, y), progress)
+        self.output_scale_ *= trained.damping
+        self.best_epoch_, self.weights_ = trained.best_epoch, trained.weights
         return self
-
-    def _train(self, Z: Array, targets: Array, offsets: Array) -> None:
-        """Each member is validated on a fold of its own, and keeps its best epoch."""
-        import torch
-
-        from tprod import nn
-
-        device, members = torch_device(self.device), require_count("n_members", self.n_members)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        generator = torch.Generator().manual_seed(seed)
-        widths = _WIDTHS[self.readout] if self.widths is None else self.widths
-        network = self._build(widths, members, offsets.shape[1], generator).to(
-            device, torch.float32
-        )
-        # The network starts as no change to the linear part, and moves no faster for more features.
-        damping = Z.shape[1] ** -0.5 if self.readout == "nodes" else 1
-        network.weight.data *= self.readout == "mean"
-        inputs, added = (torch.tensor(x, dtype=torch.float32, device=device) for x in (Z, offsets))
-        wanted = torch.tensor(targets, device=device)
-        kept, held = (torch.tensor(x, device=device) for x in _folds(len(Z), members, seed))
-
-        def losses(rows: Any) -> Any:
-            return self._losses(
-                torch.add(added[rows], network(inputs[rows]), alpha=damping), wanted[rows]
-            )
-
-        def loss(rows: Any) -> Any:
-            value = losses(rows.T).sum()
-            if self.readout == "nodes":
-                value = (
-                    value
-                    + _NODE_PENALTY
-                    * damping
-                    * network.weight.square().sum(2).add(1e-12).sqrt().sum()
-                )
-            return value
-
-        def scores() -> Any:
-            parts = held.split(1 + _ENTRIES_AT_ONCE // (Z.shape[1] * max(widths)), dim=1)
-            return -sum(losses(rows) * rows.shape[1] for rows in parts) / held.shape[1]
-
-        recipe = nn.Recipe(
-            epochs=require_count("max_epochs", self.max_epochs),
-            batch_size=max(require_count("batch_size", self.batch_size), len(Z) // 100),
-            learning_rate=self.learning_rate,
-            weight_decay=_MEAN_WEIGHT_DECAY * (self.readout == "mean"),
-            seed=seed,
-        )
-        self.best_epoch_ = nn.train(
-            network, loss, [kept.T], recipe, scores, capture=True
-        ).best_epoch
-        self.output_scale_ *= damping
-        self.weights_ = {name: to_numpy(x) for name, x in network.named_parameters()}
 
     def _build(self, widths: Sequence[int], members: int, outputs: int, generator: Any) -> Any:
         from tprod import nn
 
-        covariance = vnn_data.operator_of(self.covariance_)
+        covariance = covariances.operator_of(self.covariance_)
         return nn.VNN(
             covariance,
             widths,
@@ -151,22 +104,33 @@ class BaseVNN(SavableEstimator):
 
     def network(self) -> Any:
         """The fitted ensemble as a `tprod.nn.VNN` in double precision, on standardised features."""
+        check_is_fitted(self)
+        device = torch_device(self.device)  # Without torch, this says what to install.
         import torch
 
-        check_is_fitted(self)
         weights = {name: torch.tensor(x, dtype=torch.float64) for name, x in self.weights_.items()}
         widths = [weights[f"layers.{i}.bias"].shape[1] for i in range(self._depth)]
         members, outputs = weights["weight"].shape[:2]
         network = self._build(widths, members, outputs, torch.Generator()).double()
         network.load_state_dict(weights, strict=False)
-        return network.requires_grad_(False).to(torch_device(self.device))
+        return network.requires_grad_(False).to(device)
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        if covariances.is_given(self.covariance):  # `covariance_` is the same but for its scaling.
+            state["parameters"]["covariance"] = None
+        return state
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = super()._from_state(state)
+        if model.covariance is None:
+            model.covariance = covariances.matrix_of(model.covariance_)
+        return model
 
     def _check_loaded(self) -> None:
-        nodes, outputs, has_nodes = (
-            self.n_features_in_,
-            self._output_count,
-            self.readout_ == "nodes",
-        )
+        nodes, outputs = self.n_features_in_, self._output_count
+        has_nodes = self.readout_ == "nodes"
         self._require(n_features_in_=int, taps_=int, readout_={"nodes", "mean"}, weights_=dict)
         widths: list[int | str] = [1, *(f"width {i}" for i in range(max(1, self._depth)))]
         weights = {
@@ -186,7 +150,7 @@ class BaseVNN(SavableEstimator):
             best_epoch_=int,
             missing_codes_=[int | float] * len(self.missing_codes_),
         )
-        vnn_data.check_loaded(self.covariance_, nodes)
+        covariances.check_loaded(self.covariance_, nodes)
 
     @property
     def _depth(self) -> int:
@@ -202,13 +166,14 @@ class BaseVNN(SavableEstimator):
 
     def _standardized(self, X: Any) -> Array:
         check_is_fitted(self)
-        return (validate_data(self, X, reset=False, dtype=np.float64) - self.mean_) / self.scale_
+        X = validate_data(self, unmasked("X", X), reset=False, dtype=np.float64)
+        return (X - self.mean_) / self.scale_
 
     def _through(self, Z: Array, method: Any) -> Array:
         """`method(network, batch)` in batches. It gives (members, samples, ...)."""
+        network = self.network()
         import torch
 
-        network = self.network()
         entries = _CACHED_ENTRIES if network.weight.is_cpu else _ENTRIES_AT_ONCE
         size = 16 + entries // (Z.shape[1] * network.weight[:, 0, :, 0].numel())
         batches = torch.tensor(Z, device=network.weight.device).split(size)
@@ -234,7 +199,10 @@ class BaseVNN(SavableEstimator):
         found = []
         for part in split(len(samples), _ENTRIES_AT_ONCE // Z.shape[1] ** 2):
             stack = np.array(
-                [vnn_data.estimate(self._standardized(x), "dense")["matrix"] for x in samples[part]]
+                [
+                    covariances.estimate(self._standardized(x), "dense")["matrix"]
+                    for x in samples[part]
+                ]
             )
             found.append(
                 self._through(
@@ -258,6 +226,7 @@ class BaseVNN(SavableEstimator):
 
     def importances(self, X: Any) -> Array:
         """The mean size of each feature's `contributions`, over about a thousand of the samples."""
+        X = unmasked("X", X)
         sizes = np.abs(self.contributions(X[:: 1 + len(X) // 1000]))
         return sizes.reshape(*sizes.shape[:2], -1).mean(axis=(0, 2))
 
@@ -273,7 +242,7 @@ class BaseVNN(SavableEstimator):
         if names and set(names) == set(getattr(X, "columns", [])):
             X = X[names]
         other = copy.copy(self)
-        values = validate_data(other, X, dtype=np.float64, ensure_min_samples=2)
+        values = validate_data(other, unmasked("X", X), dtype=np.float64, ensure_min_samples=2)
         others = list(getattr(other, "feature_names_in_", []))
         is_same = values.shape[1] == self.n_features_in_ and (
             names == others or not (names and others)
@@ -289,9 +258,11 @@ class BaseVNN(SavableEstimator):
         if rescale is None:
             rescale = not is_same or (not (names and others) and self._is_unlike(values))
         if rescale or values.shape[1] != len(self.mean_):
-            other.mean_, other.scale_ = vnn_data.standardization(values)
-        other.covariance_ = vnn_data.estimate(
-            (values - other.mean_) / other.scale_, self.covariance
+            other.mean_, other.scale_ = covariances.standardization(values)
+        if covariances.is_given(self.covariance):
+            other.covariance = "auto"
+        other.covariance_ = covariances.estimate(
+            (values - other.mean_) / other.scale_, other.covariance
         )
         return other
 
@@ -301,11 +272,3 @@ class BaseVNN(SavableEstimator):
         spread = float(np.median(Z.std(axis=0)))
         is_shifted = np.median(np.abs(Z.mean(axis=0))) > doubt / 2
         return bool(is_shifted or (len(X) >= 10 and not 1 / doubt <= spread <= doubt))
-
-
-def _folds(samples: int, members: int, seed: int) -> tuple[Array, Array]:
-    """For each member, the samples to train on in an order of its own, and those to validate on."""
-    rng, size = np.random.default_rng(seed), max(1, samples // max(5, members))
-    order = rng.permutation(samples)
-    turned = np.array([np.roll(order, -member * size) for member in range(members)])
-    return rng.permuted(turned[:, size:], axis=1), turned[:, :size]

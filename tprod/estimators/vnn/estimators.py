@@ -6,15 +6,16 @@ import numpy as np
 import scipy.special
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from tprod.arrays import Array
+from tprod.arrays.progress import Progress
+from tprod.estimators.samples import ScoresKnownTargets
 from tprod.estimators.vnn import linear
 from tprod.estimators.vnn.base import BaseVNN
 from tprod.io.models import Shaped
 
 
-class VNNRegressor(RegressorMixin, BaseVNN):  # type: ignore[misc]
+class VNNRegressor(ScoresKnownTargets, RegressorMixin, BaseVNN):  # type: ignore[misc]
     """Regression by an ensemble of covariance neural networks, on standardised features.
 
     Args:
@@ -26,8 +27,14 @@ class VNNRegressor(RegressorMixin, BaseVNN):  # type: ignore[misc]
         covariance: "dense"; "implicit", which goes through the data and never forms C; a number,
             for a sparse C of the correlations at least that large; or "identity", to see what C
             adds. "auto" is implicit where features outnumber samples twice, and otherwise dense.
+            Or a symmetric matrix (features, features) of your own, dense or sparse, in any units:
+            it is scaled to correlations, as the features are standardised.
         n_members: Each is validated on another fold of the samples, and keeps its best epoch.
+        max_epochs: The number of passes over the samples.
+        learning_rate: The highest of the schedule.
         batch_size: Raised to a hundredth of the samples where that is more.
+        random_state: The seed of the first weights, the folds and the batches.
+        device: Where to fit and predict, such as "cuda". Results and attributes are NumPy's.
 
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(300, noise=0.5, random_state=0)
@@ -38,12 +45,13 @@ class VNNRegressor(RegressorMixin, BaseVNN):  # type: ignore[misc]
     Reference: Sihag, Mateos, McMillan and Ribeiro, "coVariance neural networks", 2022.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._forget("weights_")
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        return self._fit(X, y.astype(np.float64))
+    def fit(self, X: Any, y: Any, *, progress: Progress | None = None) -> Self:
+        """Train on X (samples, features) and numbers y. `progress` gets the epochs done, of all."""
+        X, y = self._checked(X, y, is_numeric=True)
+        return self._fit(X, y.astype(np.float64), progress)
 
     def predict(self, X: Any) -> Array:
+        """A number for each sample of X."""
         return self._outputs(X)[:, 0]
 
     def _start(self, Z: Array, y: Array) -> tuple[Array, Array]:
@@ -63,7 +71,7 @@ class VNNRegressor(RegressorMixin, BaseVNN):  # type: ignore[misc]
         return tags
 
 
-class VNNClassifier(ClassifierMixin, BaseVNN):  # type: ignore[misc]
+class VNNClassifier(ScoresKnownTargets, ClassifierMixin, BaseVNN):  # type: ignore[misc]
     """The same for classes, with the arguments of `VNNRegressor`.
 
     The "nodes" readout starts from logistic regression.
@@ -71,15 +79,15 @@ class VNNClassifier(ClassifierMixin, BaseVNN):  # type: ignore[misc]
 
     _saved: ClassVar[tuple[str, ...]] = (*BaseVNN._saved, "_labels")
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._forget("weights_")
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+    def fit(self, X: Any, y: Any, *, progress: Progress | None = None) -> Self:
+        """Train on X (samples, features) and labels y. `progress` gets the epochs done, of all."""
+        X, y = self._checked(X, y, is_numeric=False)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError("y has one class; a classifier needs at least two")
         self._labels = classes.tolist(), classes.dtype.str
-        return self._fit(X, codes)
+        return self._fit(X, codes, progress)
 
     @property
     def classes_(self) -> Array:
@@ -99,9 +107,11 @@ class VNNClassifier(ClassifierMixin, BaseVNN):  # type: ignore[misc]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def predict_proba(self, X: Any) -> Array:
+        """The probabilities (samples, classes), in the order of `classes_`."""
         return scipy.special.softmax(linear.all_logits(self._outputs(X)), axis=1)
 
     def predict(self, X: Any) -> Array:
+        """One of `classes_` for each sample of X."""
         best = linear.all_logits(self._outputs(X)).argmax(axis=1)
         return self.classes_[best]
 
@@ -123,15 +133,3 @@ class VNNClassifier(ClassifierMixin, BaseVNN):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = self.readout == "mean"
         return tags
-
-
-def vnn_for(y: Array, task: str = "auto") -> tuple[VNNRegressor | VNNClassifier, Array]:
-    """A model for a table's target, and that target. "auto" classifies text, or two values."""
-    is_text = y.dtype.kind not in "iuf"
-    if len(y) > 1 and (y == y[0]).all():
-        raise ValueError(f"the target is {y.tolist()[0]!r} in every row; choose one that varies")
-    if is_text and task == "regression":
-        raise ValueError(f"the target has text such as {str(y[0])!r}, so it cannot be regressed")
-    if task == "regression" or (task == "auto" and not is_text and len(np.unique(y)) != 2):
-        return VNNRegressor(), y
-    return VNNClassifier(), y if is_text else y.astype(str if (y % 1).any() else int)

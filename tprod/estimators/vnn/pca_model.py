@@ -10,7 +10,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from tprod.arrays import Array
-from tprod.estimators.vnn.data import standardization
+from tprod.estimators.samples import as_table, as_targets
+from tprod.estimators.vnn.covariances import standardization
 
 _TRIED = (1, 2, 3, 5, 8, 12, 19, 30, 49)
 
@@ -26,17 +27,14 @@ class PCAModel(BaseEstimator):  # type: ignore[misc]
         self.most = most
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = np.asarray(X, float), np.asarray(y)
+        X, y = as_table(X), as_targets(y)
         head = LinearRegression() if self.head is None else self.head
         self.mean_, self.scale_ = standardization(X)
         axes = self._axes(X, self.most)
         scores = (X - self.mean_) / self.scale_ @ axes
         count = min(5, np.unique(y, return_counts=True)[1].max() if is_classifier(head) else len(y))
-        folds = list(
-            (StratifiedKFold if is_classifier(head) else KFold)(
-                count, shuffle=True, random_state=0
-            ).split(X, y)
-        )
+        dealer = StratifiedKFold if is_classifier(head) else KFold
+        folds = list(dealer(count, shuffle=True, random_state=0).split(X, y))
 
         def error(k: int) -> float:
             fitted = (
@@ -50,14 +48,18 @@ class PCAModel(BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Array:
-        return (np.asarray(X, float) - self.mean_) / self.scale_ @ self.axes_
+        return (as_table(X) - self.mean_) / self.scale_ @ self.axes_
 
     def predict(self, X: Any) -> Array:
         return self.head_.predict(self.transform(X))
 
+    def score(self, X: Any, y: Any) -> float:
+        """That of the head: R², or a classifier's accuracy."""
+        return float(self.head_.score(self.transform(X), as_targets(y)))
+
     def transfer(self, X: Any) -> Self:
         """The same head on the components of X's covariance, with their signs matched."""
-        other, axes = copy.copy(self), self._axes(np.asarray(X, float), self.axes_.shape[1])
+        other, axes = copy.copy(self), self._axes(as_table(X), self.axes_.shape[1])
         axes = np.pad(axes, ((0, 0), (0, self.axes_.shape[1] - axes.shape[1])))
         other.axes_ = axes * np.where((axes * self.axes_).sum(axis=0) < 0, -1, 1)
         return other

@@ -15,6 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 from tprod.arrays import Array, require_count
 from tprod.arrays.progress import Progress
+from tprod.estimators.samples import as_table, as_targets, unmasked
+from tprod.estimators.vnn.covariances import is_given, require_same_features
 from tprod.estimators.vnn.linear import PENALTIES
 from tprod.estimators.vnn.pca_model import PCAModel
 
@@ -43,7 +45,8 @@ def compare_with_baselines(
 
     Samples with the same entry in `groups`, such as a subject's visits, stay in one fold.
     """
-    X, y = np.asarray(X, float), np.asarray(y)
+    require_same_features(model.covariance, X)
+    X, y = as_table(X), as_targets(y)
     has_classes = is_classifier(model)
     ridge = (RidgeClassifierCV if has_classes else RidgeCV)(PENALTIES)
     methods = {
@@ -76,7 +79,8 @@ def stability_report(
     subsets of each of these `shares` of them. A constant would not move at all, so read this
     beside the scores.
     """
-    X, y, rng = np.asarray(X, float), np.asarray(y), np.random.default_rng(seed)
+    require_same_features(model.covariance, X)
+    X, y, rng = as_table(X), as_targets(y), np.random.default_rng(seed)
     fewest = np.unique(y, return_counts=True)[1].min() if is_classifier(model) else 5
     kept, held = _folds(model, y, int(np.clip(fewest, 2, 5)), seed)[0]
     sizes = [max(2, round(share * len(kept))) for share in shares]
@@ -102,8 +106,10 @@ def transfer_report(
     Samples are told apart by the index of a DataFrame, or else by position. One that is in several
     sets is in the same fold of each, so no model is scored on a sample that it was fitted on.
     """
+    if is_given(model.covariance):
+        raise ValueError("each set has its own covariance, so the model cannot be given a matrix")
     model = clone(model).set_params(readout="mean")
-    data = {name: (np.asarray(X, float), np.asarray(y)) for name, (X, y) in sets.items()}
+    data = {name: (as_table(X), as_targets(y)) for name, (X, y) in sets.items()}
     if is_classifier(model) and len({frozenset(y.tolist()) for _, y in data.values()}) > 1:
         raise ValueError("the sets have different classes; spell their targets alike")
     keys = {
@@ -111,12 +117,11 @@ def transfer_report(
         for name, (X, _) in sets.items()
     }
     every = np.unique(np.concatenate(list(keys.values())))
-    stratified_order = np.random.default_rng(seed).permutation(len(every)) % require_count(
-        "folds", folds, least=2
-    )
+    folds = require_count("folds", folds, least=2)
+    fold_of_key = np.random.default_rng(seed).permutation(len(every)) % folds
     parts = {}
     for name, own in keys.items():
-        fold = stratified_order[np.searchsorted(every, own)]
+        fold = fold_of_key[np.searchsorted(every, own)]
         if len(np.unique(fold)) < folds:
             raise ValueError(f"{name} has too few samples for {folds} folds")
         parts[name] = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(folds)]
@@ -159,7 +164,7 @@ def _folds(
             )
     kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
     dealer = kinds[is_classifier(model)](count, shuffle=True, random_state=seed)
-    return list(dealer.split(y, y, groups))
+    return list(dealer.split(y, y, unmasked("groups", groups)))
 
 
 def _scores(model: Any, y: Array, predicted: Array) -> Scores:

@@ -9,6 +9,7 @@ from torch import Tensor
 from tprod.arrays import Array, frobenius_norm, to_numpy
 from tprod.nn.tensor_nets.blocks import Block, LeapfrogBlock, ResidualBlock
 from tprod.nn.tensor_nets.networks import BLOCKS
+from tprod.nn.training.trainer import tracking_gradients
 
 
 class Propagation(NamedTuple):
@@ -55,10 +56,10 @@ def stable_step(block: Block) -> Array:
     raise ValueError("a plain block has no step; use a residual, antisymmetric or leapfrog one")
 
 
-@torch.enable_grad()
+@tracking_gradients()
 def propagation(block: Block, batch: Tensor, seed: int = 0) -> Propagation:
     """How the sizes of activations and gradients change through `block`."""
-    visited = block.trajectory(batch.detach().requires_grad_())
+    visited = block.trajectory(batch.detach().clone().requires_grad_())
     probe = torch.randn(batch.shape, generator=torch.Generator().manual_seed(seed)).to(batch)
     gradients = torch.autograd.grad(visited[-1], visited, probe)
     forth, back = (
@@ -68,6 +69,7 @@ def propagation(block: Block, batch: Tensor, seed: int = 0) -> Propagation:
     return Propagation(forth / forth[0], back / back[-1])
 
 
+@tracking_gradients()
 def compare_blocks(
     shape: tuple[int, int] = (28, 28),
     depth: int = 100,
