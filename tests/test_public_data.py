@@ -1,6 +1,8 @@
 """Published figures, on the data sets in the folder that TPROD_DATA names."""
 
 import functools
+import lzma
+import shutil
 
 import numpy as np
 import pytest
@@ -11,8 +13,18 @@ load_faces = functools.cache(tprod.datasets.load_faces)
 
 
 @pytest.fixture(scope="module")
-def yale(data_folder):
-    return tprod.io.read(data_folder / "yaleb/CroppedYale.tar.xz")
+def archives(data_folder, tmp_path_factory):
+    """Yale B is read twice, so its slow compression is undone once. ORL keeps its own."""
+    plain = tmp_path_factory.mktemp("yale") / "CroppedYale.tar"
+    with lzma.open(data_folder / "yaleb/CroppedYale.tar.xz") as packed, plain.open("wb") as file:
+        shutil.copyfileobj(packed, file)
+    yield {"yale": plain, "orl": data_folder / "orl/orl_faces.tar.xz"}
+    plain.unlink()
+
+
+@pytest.fixture(scope="module")
+def yale(archives):
+    return tprod.io.read(archives["yale"])
 
 
 def test_yale_b_reads_as_it_is_distributed(yale):
@@ -39,18 +51,19 @@ def test_randomized_is_close_to_exact_on_video(data_folder):
 
 
 @pytest.mark.parametrize(
-    ("path", "train", "choice", "least"),
+    ("name", "train", "choice", "least"),
     [
-        ("yaleb/CroppedYale.tar.xz", 15, "normalize", 0.99),
-        ("yaleb/CroppedYale.tar.xz", 5, "normalize", 0.95),
-        ("orl/orl_faces.tar.xz", 5, None, 0.93),
+        ("yale", 15, "normalize", 0.99),
+        ("yale", 5, "normalize", 0.95),
+        ("orl", 5, None, 0.93),
     ],
 )
-def test_default_recognition(data_folder, path, train, choice, least):
-    images, people, _, _ = load_faces(data_folder / path)
-    assert len(images) == (400 if "orl" in path else 2414)
+def test_default_recognition(archives, name, train, choice, least):
+    images, people, _, _ = load_faces(archives[name])
+    assert len(images) == (400 if name == "orl" else 2414)
     scores = []
-    for trial in range(20 if "orl" in path else 3):
+    # One split of Yale B tests about 2,000 photos, as ten splits of ORL do.
+    for trial in range(10 if name == "orl" else 1):
         known, unseen = tprod.estimators.split_per_person(people, train, [0, trial])
         model = tprod.estimators.TensorFaces().fit(images[known], people[known])
         assert model.illumination_ == choice
@@ -58,9 +71,9 @@ def test_default_recognition(data_folder, path, train, choice, least):
     assert np.mean(scores) >= least
 
 
-@pytest.mark.parametrize("path", ["yaleb/CroppedYale.tar.xz", "orl/orl_faces.tar.xz"])
-def test_the_automatic_threshold_stops_most_strangers(data_folder, path):
-    images, people, _, _ = load_faces(data_folder / path)
+@pytest.mark.parametrize("name", ["yale", "orl"])
+def test_the_automatic_threshold_stops_most_strangers(archives, name):
+    images, people, _, _ = load_faces(archives[name])
     is_stranger = np.isin(people, np.unique(people)[::4])
     known = tprod.estimators.split_per_person(people, 5)[0]
     known = known[~is_stranger[known]]

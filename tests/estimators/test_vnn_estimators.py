@@ -35,7 +35,10 @@ def shared_factor(features, seed=0):
 @parametrize_with_checks(
     [VNNRegressor(**QUICK), VNNClassifier(**QUICK), VNNRegressor(readout="mean", **QUICK)]
 )
-def test_scikit_learn_conventions(estimator, check):
+def test_scikit_learn_conventions(estimator, check, monkeypatch):
+    # The search for a penalty would take nearly all the time, and other tests cover it.
+    monkeypatch.setattr(linear, "PENALTIES", np.logspace(-3, 3, 7))
+    monkeypatch.setattr(linear, "_FOLDS", 2)
     check(estimator)
 
 

@@ -198,12 +198,8 @@ class BaseVNN(SavableEstimator):
             return np.array([self.transfer(one, False)._outputs(X) for one in samples])
         found = []
         for part in split(len(samples), _ENTRIES_AT_ONCE // Z.shape[1] ** 2):
-            stack = np.array(
-                [
-                    covariances.estimate(self._standardized(x), "dense")["matrix"]
-                    for x in samples[part]
-                ]
-            )
+            subsets = map(self._standardized, samples[part])
+            stack = np.array([covariances.estimate(x, "dense")["matrix"] for x in subsets])
             found.append(
                 self._through(
                     Z, lambda network, batch, C=stack: network.sweep(batch, C).permute(1, 2, 0, 3)
