@@ -240,3 +240,19 @@ def test_a_sweep_in_parts_gives_what_each_covariance_gives():
     for found, matrix in zip(network.sweep(batch, stack), stack, strict=True):
         network.covariance = matrix
         assert_close(found, network(batch), 1e-12)
+
+
+@pytest.mark.parametrize("readout", ["mean", "nodes"])
+def test_a_batch_shared_among_threads_gives_what_its_parts_give(readout):
+    network = nn.VNN(C, widths=(64, 64), readout=readout).double()
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter.normal_()
+    batch = torch.randn(1001, len(C), dtype=torch.float64)
+
+    def results(parts):
+        outputs = torch.cat([network(part) for part in batch.chunk(parts)])
+        return outputs, *torch.autograd.grad(outputs.square().sum(), list(network.parameters()))
+
+    for whole, joined in zip(results(1), results(10), strict=True):
+        assert_close(whole, joined, 1e-10)

@@ -12,14 +12,11 @@ from tprod.arrays import require_count
 from tprod.covariance.spectrum import principal_axes
 from tprod.nn.graph_filters.bank import FilterBank, as_signal
 from tprod.nn.graph_filters.operators import DenseOperator, Operator, as_operator
+from tprod.nn.passes import vnn_host
 from tprod.nn.tensor_nets.heads import uniform_parameter
-from tprod.runtime.threads import split
 from tprod.transforms import TransformLike
 
 Readout = Literal["nodes", "mean", "fixed"]
-
-# Of one layer's signal. On a CPU, ensembles and sweeps go through all layers in parts of this size.
-_CACHED_ENTRIES = 2**20
 
 
 class Perceptron(FilterBank):
@@ -102,17 +99,15 @@ class VNN(nn.Module):
         super().__setattr__(name, value)
 
     def forward(self, X: Tensor) -> Tensor:
-        signal = self._signal(X)
+        outputs = self._by_face(self._signal(X), self.covariance)
         if self.members:
-            return self._by_member(signal)
-        outputs = self._by_face(signal, self.covariance, self._weights())
+            return outputs
         return outputs.squeeze(0) if len(outputs) == 1 else outputs.mean(0)
 
     def shares(self, X: Tensor) -> Tensor:
         """Each node's part ([members,] samples, nodes, outputs) of the output less its bias."""
         signal = self._last_layer(self._signal(X), self.covariance, self._weights())
-        readout = self._readout(signal, self.weight)
-        shares = (signal[:, None] * readout[..., None, :]).sum(2).permute(0, 2, 3, 1)
+        shares = (signal[:, None] * self._readout(signal)[..., None, :]).sum(2).permute(0, 2, 3, 1)
         return shares if self.members else shares.mean(0)
 
     def sweep(self, X: Tensor, covariances: Any) -> Tensor:
@@ -122,14 +117,11 @@ class VNN(nn.Module):
         """
         if self.covariance.has_tubes or X.ndim != 2:
             raise ValueError("a sweep takes X (samples, nodes), and a model without tubes")
-        stack, found = torch.as_tensor(covariances), []
-        models = [self] if self.members is None else list(map(self.member, range(self.members)))
-        for part in split(len(stack), self._faces_at_once(X, len(stack))):
-            A = DenseOperator(stack[part].permute(1, 2, 0), "identity").to(X)
-            signal = as_signal(X[..., None, None].expand(-1, -1, 1, A.transform.tubes), A, 1)
-            found.append(torch.stack([x._by_face(signal, A, x._weights()) for x in models], dim=1))
-        outputs = torch.cat(found)
-        return outputs[:, 0] if self.members is None else outputs
+        A = DenseOperator(torch.as_tensor(covariances).permute(1, 2, 0), "identity").to(X)
+        signal = as_signal(X[..., None, None].expand(-1, -1, 1, A.transform.tubes), A, 1)
+        if self.members is None:
+            return self._by_face(signal, A)
+        return torch.stack([self.member(i)._by_face(signal, A) for i in range(self.members)], dim=1)
 
     def member(self, index: int) -> Self:
         """One member of an ensemble as a model of its own, which shares its weights' memory."""
@@ -147,48 +139,36 @@ class VNN(nn.Module):
             return X[:, None]
         raise ValueError(f"the input has shape {tuple(X.shape)}; it must be {('samples', *wanted)}")
 
-    def _weights(self) -> list[Tensor]:
-        """Each layer's weight and bias, and then the readout's, if it has any."""
-        owners: Any = self.layers if self.weight is None else [*self.layers, self]
-        return [x for owner in owners for x in (owner.weight, owner.bias)]
-
     def _last_layer(self, signal: Tensor, A: Operator, weights: Sequence[Tensor]) -> Tensor:
-        for layer, weight, bias in zip(self.layers, weights[::2], weights[1::2], strict=False):
+        for layer, weight, bias in zip(self.layers, weights[::2], weights[1::2], strict=True):
             signal = layer.weigh(layer.propagate(signal, A), A, weight, bias).relu()
         return signal
 
-    def _readout(self, signal: Tensor, weight: Tensor | None) -> Tensor:
+    def _weights(self) -> list[Tensor]:
+        return [x for layer in self.layers for x in (layer.weight, layer.bias)]
+
+    def _readout(self, signal: Tensor) -> Tensor:
         """(faces, outputs, features, nodes or 1)."""
-        _, features, _, nodes = signal.shape
-        if weight is None:
+        features, nodes = self.layers[-1].out_features, signal.shape[3]
+        if self.weight is None:
             return signal.new_full((1, 1, features, 1), 1 / (features * nodes))
-        return weight if self.readout == "nodes" else weight / nodes
+        return self.weight if self.readout == "nodes" else self.weight / nodes
 
-    def _by_face(self, signal: Tensor, A: Operator, weights: Sequence[Tensor]) -> Tensor:
-        """The outputs (faces, samples, outputs)."""
-        weight, bias = (None, None) if self.weight is None else weights[-2:]
-        last = self._last_layer(signal, A, weights)
-        readout = self._readout(last, weight)
-        if readout.shape[3] == 1:
-            last = last.sum(3, keepdim=True)
-        outputs = (last @ readout.permute(0, 2, 3, 1)).sum(1)
-        return outputs if bias is None else outputs + bias
+    def _by_face(self, signal: Tensor, A: Operator) -> Tensor:
+        parameters = [self._readout(signal), *self._weights()]
 
-    def _by_member(self, signal: Tensor) -> Tensor:
-        weights = self._weights()
-        members = len(weights[0])
-        size = self._faces_at_once(signal[0], members)
-        if size >= members:
-            return self._by_face(signal, self.covariance, weights)
-        parts = list(zip(*(x.split(size) for x in weights), strict=True))
-        signals = signal.split(size) if len(signal) > 1 else [signal] * len(parts)
-        return torch.cat(
-            [self._by_face(x, self.covariance, own) for x, own in zip(signals, parts, strict=True)]
-        )
+        def general(values: Sequence[Tensor]) -> Tensor:
+            last = self._last_layer(signal, A, values[1:])
+            if values[0].shape[3] == 1:
+                last = last.sum(3, keepdim=True)
+            return (last @ values[0].permute(0, 2, 3, 1)).sum(1)
 
-    def _faces_at_once(self, batch: Tensor, faces: int) -> int:
-        entries = batch.numel() * max(layer.out_features for layer in self.layers)
-        return max(1, _CACHED_ENTRIES // max(1, entries)) if batch.is_cpu else faces
+        if vnn_host.suits(signal, A, parameters):
+            again = general if torch.is_grad_enabled() else None
+            outputs = vnn_host.HostVNN.apply(again, A, signal, *parameters)
+        else:
+            outputs = general(parameters)
+        return outputs if self.bias is None else outputs + self.bias
 
 
 class SpectralFilterBank(nn.Module):
