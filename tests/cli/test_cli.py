@@ -130,11 +130,20 @@ def test_a_mistake_gets_one_line(capsys, command, message):
     assert np.array_equal(np.load("a.npy"), A)
 
 
-def test_file_names_stay_text(capsys):
-    name = "[red]$\\bad{$\x1b[2J.npy"
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("[red]$^{$\u202e.npy", "[red]$^{$\\u202e.npy"),
+        pytest.param(
+            *("$\\bad{$\x1b[2J.npy", "$\\bad{$\\x1b[2J.npy"),
+            marks=pytest.mark.skipif(os.name == "nt", reason="Windows allows no such name"),
+        ),
+    ],
+)
+def test_file_names_stay_text(capsys, name, shown):
     np.save(name, A)
     assert main(["svd", name, "--rank", "1", "--plot", "p.png"]) == 0
-    assert "[red]$\\bad{$\\x1b[2J.npy" in capsys.readouterr().out
+    assert shown in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("output", ["b.png", "folder"])

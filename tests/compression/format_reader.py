@@ -80,20 +80,81 @@ def quantised_tile(block, shape, dtype, header):
     return np.clip(values if dtype.kind == "f" else np.rint(values), limits.min, highest)
 
 
+def missing_in(values, header):
+    declared = header.get("missing", {})
+    low, high = declared.get("range", (-math.inf, math.inf))
+    is_outside = (values.real < low) | (values.real > high)
+    return (values != values) | np.isin(values, declared.get("codes", [])) | is_outside
+
+
+def clear_of_codes(tile, header):
+    declared = header.get("missing", {})
+    if "range" in declared:
+        tile[...] = np.clip(tile, *declared["range"])
+    for code in declared.get("codes", []):
+        others, up, down = [], code, code
+        for _ in declared["codes"]:
+            if tile.dtype.kind == "f":
+                up, down = np.nextafter(
+                    np.array([up, down], tile.dtype), np.array([np.inf, -np.inf], tile.dtype)
+                )
+                others += [x for x in (up, down) if np.isfinite(x)]
+            else:
+                up, down = up + 1, down - 1
+                low, high = (
+                    (0, 1)
+                    if tile.dtype == bool
+                    else (np.iinfo(tile.dtype).min, np.iinfo(tile.dtype).max)
+                )
+                others += [x for x in (up, down) if low <= x <= high]
+        valid = [x for x in others if not missing_in(np.array(x, tile.dtype), header)]
+        tile[tile == code] = valid[0] if valid else code
+
+
+def tile_with_gaps(block, tile, header):
+    """Fills `tile`, and returns its mask."""
+    mask_bytes, count, hidden_bytes = struct.unpack("<III", block[1:13])
+    ways, rest = block[13 : 13 + tile.ndim], block[13 + mask_bytes :]
+    shape = [1 if way == 1 else length for way, length in zip(ways, tile.shape, strict=True)]
+    bits = np.frombuffer(unpack(block[13 + tile.ndim : 13 + mask_bytes]), np.uint8)
+    mask = np.unpackbits(bits)[: math.prod(shape)].reshape(shape)
+    for axis, way in enumerate(ways):
+        mask = mask.cumsum(axis) % 2 if way == 2 else mask
+    mask = np.broadcast_to(mask == 1, tile.shape)
+    plain_tile(rest[hidden_bytes:], tile, header)
+    if count:
+        tile[mask] = exact_tile(rest[:hidden_bytes], (count, 1), tile.dtype)[:, 0]
+    return mask
+
+
+def plain_tile(block, tile, header):
+    if block[0] == 0:
+        tile[...] = quantised_tile(block, tile.shape, tile.dtype, header)
+        clear_of_codes(tile, header)
+    else:
+        tile[...] = exact_tile(block, tile.shape, tile.dtype)
+
+
 def read(path):
     header, blocks = split(path)
     dtype, shape = np.dtype(header["dtype"]), header["shape"]
     is_complex = dtype.kind == "c"
     coded_shape = [*shape, *[1] * (2 - len(shape)), *[2] * is_complex]
     coded = np.zeros(coded_shape, np.finfo(dtype).dtype if is_complex else dtype)
+    gaps = np.zeros(coded_shape, bool)
     cuts = [
         [slice(start, start + step) for start in range(0, length, step)]
         for length, step in zip(coded_shape, header["tile"], strict=True)
     ]
     for region, block in zip(itertools.product(*cuts), blocks, strict=True):
-        tile = coded[region]
-        if block[0] == 0:
-            tile[...] = quantised_tile(block, tile.shape, tile.dtype, header)
+        if block[0] == 128:
+            gaps[region] = tile_with_gaps(block, coded[region], header)
         else:
-            tile[...] = exact_tile(block, tile.shape, tile.dtype)
-    return coded.view(dtype).reshape(shape)
+            plain_tile(block, coded[region], header)
+    array = stored = coded.view(dtype).reshape(shape)
+    if "scaling" in header:
+        array = stored * float(header["scaling"][0]) + header["scaling"][1]
+    if not header.get("missing", {}).get("masked"):
+        return array
+    gaps = (gaps[..., 0] if is_complex else gaps).reshape(shape)
+    return np.ma.masked_array(array, gaps | missing_in(stored, header))

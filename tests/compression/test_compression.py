@@ -101,16 +101,16 @@ def test_it_finds_the_axis_along_which_the_faces_have_low_rank(axis):
     [
         np.random.default_rng(0).integers(0, 256, (50, 60, 40), np.uint8),
         random((50, 60, 40), np.float32),
-        np.random.default_rng(0).random((200, 300, 30)) < 0.002,
-        np.random.default_rng(0).choice([0.1, 7.3, 1e3], (100, 100, 30)),
-        np.tile(np.random.default_rng(0).integers(0, 999, 7919), 50).reshape(-1, 50, 1),
+        np.random.default_rng(0).random((100, 150, 30)) < 0.002,
+        np.random.default_rng(0).choice([0.1, 7.3, 1e3], (60, 60, 30)),
+        np.tile(np.random.default_rng(0).integers(0, 999, 7919), 15).reshape(-1, 15, 1),
     ],
     ids=["bytes", "floats", "sparse", "labels", "periodic"],
 )
-@pytest.mark.parametrize("error", [0, 1e-7, 1e-3])
-def test_a_file_is_never_much_larger_than_a_lossless_one(A, error):
+def test_a_file_is_never_much_larger_than_a_lossless_one(A):
     lossless = min(len(zlib.compress(A.tobytes())), len(lzma.compress(A.tobytes(), preset=1)))
-    assert round_trip(A, error).file_bytes <= 1.1 * lossless + 400
+    for error in (0, 1e-7, 1e-3):
+        assert round_trip(A, error).file_bytes <= 1.1 * lossless + 400
 
 
 @pytest.mark.parametrize("error", [0, 0.02])
@@ -215,9 +215,11 @@ def forge(header, blocks, version=1):
         ({"shape": [8, 7, -5]}, "shape is not valid"),
         ({"dtype": "object"}, "dtype"),
         ({"faces": [0, 0]}, "tiles do not make up"),
+        ({"scaling": [2, 1]}, "scaling is not valid"),
+        ({"missing": {"codes": ["x"]}}, "cannot read"),
         ({"faces": None}, "damaged"),
         ({"blocks": [[10**12, 0]]}, "do not add up"),
-        ({"version": 2}, "version 2.*upgrade tprod"),
+        ({"version": 3}, "version 3.*upgrade tprod"),
     ],
 )
 def test_false_headers_are_refused(change, message):
@@ -258,7 +260,7 @@ def test_an_interrupted_run_leaves_the_old_file(small_tiles):
 
     FILE.write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        encoding.compress(smooth((40, 30, 10)), FILE, 0.1, progress=interrupt)
+        encoding.compress(smooth((40, 30, 10)), FILE, 0.1, overwrite=True, progress=interrupt)
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 
@@ -271,7 +273,7 @@ def test_an_interrupted_run_leaves_the_old_file(small_tiles):
         (np.ones((2, 2, 2)), {"tube_axis": 3}, "tube_axis is 3"),
         (np.ones((2, 0)), {}, "must have 1 to"),
         (np.broadcast_to(1, (10**5, 10**5)), {}, "must have 1 to"),
-        (np.array([[1, np.nan]]), {}, r"NaN at index \(0, 1\)"),
+        (np.array([[1, np.inf]]), {}, "holds infinity"),
     ],
 )
 def test_bad_arguments(data, options, message):

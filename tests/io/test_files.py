@@ -1,9 +1,9 @@
 """Files are written here by other libraries than the ones that read them, where there are any."""
 
 import io
+import os
 import pickle
 import shutil
-import stat
 import sys
 from pathlib import Path
 
@@ -235,6 +235,8 @@ WRITABLE = [
     "a.nii",
     "a.nii.gz",
     "a.hdr",
+    "a.nc",
+    "a.mgz",
 ]
 
 
@@ -321,9 +323,21 @@ def test_an_interrupted_write_leaves_the_old_file():
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
+    mode = old.stat().st_mode  # Windows has only a read-only flag.
     with replacing(old) as draft:
         draft.write_text("new")
-    assert (old.read_text(), stat.S_IMODE(old.stat().st_mode)) == ("new", 0o600)
+    assert (old.read_text(), old.stat().st_mode) == ("new", mode)
+
+
+def test_an_empty_folder_is_replaced_where_a_rename_cannot_do_that(monkeypatch):
+    def as_on_windows(source, target):
+        assert not Path(target).is_dir()
+        return os.rename(source, target)  # noqa: PTH104
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    Path("out").mkdir()
+    write("out", Loaded(GREY[None], ("image", "height", "width")))
+    assert_reads("out", GREY[None])
 
 
 @pytest.mark.parametrize(
@@ -349,8 +363,11 @@ def test_matlab_cells_and_sparse_arrays_are_not_passed_over():
 def test_links_in_folders():
     Path("set").mkdir()
     write("elsewhere", Loaded(GREY[None], ("image", "height", "width")))
-    Path("set/person").symlink_to("../elsewhere")
-    Path("set/loop").symlink_to(".")
+    try:
+        Path("set/person").symlink_to(Path("../elsewhere"), target_is_directory=True)
+    except OSError:
+        pytest.skip("Windows lets only some users make links")
+    Path("set/loop").symlink_to(".", target_is_directory=True)
     assert_reads("set", GREY[None])
     Path("set/gone.png").symlink_to("nowhere")
     with pytest.raises(ValueError, match=r"gone\.png"):

@@ -8,10 +8,19 @@ import typer
 
 import tprod
 from tprod.cli import destinations, options
-from tprod.cli.output import by, draw, print_facts, print_json, print_notes, progress
+from tprod.cli.output import (
+    by,
+    draw,
+    print_facts,
+    print_json,
+    print_notes,
+    progress,
+    warnings_as_notes,
+)
 
 if TYPE_CHECKING:
     from tprod.compression import FileInfo
+    from tprod.io import Loaded
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A file that tprod compress wrote.")]
 
@@ -35,6 +44,10 @@ def compress(
         typer.Option(metavar="N", help="The axis to transform along. By default it is chosen."),
     ] = None,
     key: options.Key = None,
+    missing: options.Missing = None,
+    shape: options.Shape = None,
+    dtype: options.Dtype = None,
+    order: options.Order = None,
     plot: options.Plot = None,
     device: options.Device = "cpu",
     scheduler: options.Scheduler = None,
@@ -48,10 +61,20 @@ def compress(
     context.with_resource(lazy.scheduling(scheduler, shows_progress=False))
     on_disk_from = options.on_disk_from(scheduler, can_stream=plot is None)
     with progress(f"Reading {source}"):
-        loaded = io.read(source, key, on_disk_from=on_disk_from)
-    if scheduler is not None and not isinstance(loaded.array, io.StoredArray):
-        loaded.array = lazy.wrapped(loaded.array)
+        loaded = io.read(
+            source,
+            key,
+            missing=missing,
+            shape=options.numbers_from("--shape", shape),
+            dtype=dtype,
+            order=order,
+            on_disk_from=on_disk_from,
+        )
+    if scheduler is not None and not (isinstance(loaded.array, io.StoredArray) or loaded.scaling):
+        loaded.array = lazy.import_dask().array.from_array(loaded.array, name=False, asarray=False)
     print_notes(loaded.notes)
+    if error and loaded.metadata.get("classes"):
+        print_notes(["its values are codes of classes, so they are stored exactly"])
     if plot is not None and loaded.array.ndim < 2:
         raise ValueError(f"{source} has fewer than two axes, so there is no picture to --plot")
     with progress("Compressing") as advance:
@@ -67,15 +90,19 @@ def compress(
         )
         seconds = time.perf_counter() - start
     if plot is not None:
-        faces = described.layout.rows, described.layout.columns
-        order = (*(axis for axis in faces if axis < loaded.array.ndim), *described.tube_axes)
-        label = f"{described.file_bytes:,} bytes, error {described.relative_error:.2%}"
         with progress("Drawing"):
-            rebuilt = {label: tprod.decompress(output).transpose(order)}
-            names = [loaded.axes[axis] for axis in order]
-            original = loaded.array[...].transpose(order)
-            draw(plot, tprod.plots.reconstruction_figure(original, rebuilt, names, source.name))
+            _draw(plot, loaded, output, described, source.name)
     _report(output, described, as_json, seconds, plot)
+
+
+def _draw(plot: Path, loaded: "Loaded", file: Path, described: "FileInfo", title: str) -> None:
+    faces: tuple[int, ...] = described.layout.rows, described.layout.columns
+    if loaded.plane() != (0, 1) or max(faces) >= loaded.array.ndim:
+        faces = loaded.plane()
+    order = (*faces, *(axis for axis in range(loaded.array.ndim) if axis not in faces))
+    label = f"{described.file_bytes:,} bytes, error {described.relative_error:.2%}"
+    rebuilt = {label: tprod.decompress(file).transpose(order)}
+    draw(plot, tprod.plots.comparison_figure(loaded, rebuilt, order, title))
 
 
 def decompress(
@@ -83,7 +110,8 @@ def decompress(
     output: Annotated[
         Path,
         options.output(
-            ".npy, .npz, .mat, .h5, .tif, .png, .nii, ENVI .hdr, or a new folder for images."
+            ".npy, .npz, .mat, .h5, .nc, .tif, .png, .nii, .mgz, ENVI .hdr, or a new folder "
+            "for images."
         ),
     ],
     index: Annotated[
@@ -98,16 +126,15 @@ def decompress(
             "or else the last.",
         ),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the output even if it is the original.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Rebuild the data, or one band or frame of it."""
-    from tprod import io
-
-    destinations.check([file], arrays=[output])
     along = int(axis) if axis and axis.removeprefix("-").isdecimal() else axis
-    with progress("Decompressing"):
-        loaded = tprod.compression.load(file, index, along)
-        io.write(output, loaded)
+    with warnings_as_notes(), progress("Decompressing"):
+        loaded = tprod.compression.export(file, output, index, along, overwrite=overwrite)
     print_notes(loaded.notes)
     shape, dtype = loaded.array.shape, loaded.array.dtype.name
     if as_json:
@@ -131,7 +158,7 @@ def _report(
     if as_json:
         names = (
             *("shape", "axes", "error", "relative_error", "transform", "tube_axes"),
-            *("file_bytes", "array_bytes", "ratio", "version"),
+            *("file_bytes", "array_bytes", "ratio", "version", "missing"),
         )
         results = {"file": str(file), "dtype": described.dtype.name}
         results |= {name: getattr(described, name) for name in names}
@@ -143,6 +170,9 @@ def _report(
         {
             "File": f"{file} (format version {described.version})",
             "Array": f"{by(described.shape)}, {described.dtype}: {by(described.axes)}",
+            "Missing": f"{described.missing:,} entries, kept as they were"
+            if described.missing
+            else None,
             "Method": method if described.relative_error else "lossless",
             "Relative error": f"{described.relative_error:.5g} (at most {described.error:g})",
             "Size": f"{described.file_bytes:,} bytes, from {described.array_bytes:,}",

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,11 +37,34 @@ Input = Annotated[
     typer.Argument(
         metavar="INPUT",
         help="An image, folder or archive of images, video, "
-        ".npy, .npz, .mat, HDF5, Zarr, ENVI or NIfTI.",
+        ".npy, .npz, .mat, HDF5, netCDF, Zarr, ENVI, ESRI, NIfTI, MGZ or raw binary.",
     ),
 ]
 Key = Annotated[
     str | None, typer.Option(metavar="NAME", help="The array to read, where INPUT holds several.")
+]
+Missing = Annotated[
+    list[float] | None,
+    typer.Option(
+        metavar="VALUE",
+        help="A value that stands for no data, beside NaN and any that INPUT declares. "
+        "It may be repeated.",
+    ),
+]
+Shape = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help="The shape of raw binary, or of the cube in a matrix."),
+]
+Dtype = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The type of raw binary, as in float32 or >i2.")
+]
+Order = Annotated[
+    str | None,
+    typer.Option(
+        metavar="C|F",
+        help="With --shape: whether the last axis runs fastest, or the first. "
+        "By default F for .mat, and otherwise C.",
+    ),
 ]
 Axes = Annotated[
     str | None,
@@ -117,6 +141,13 @@ def whole_numbers(option: str, text: str) -> list[int]:
     if not all(part.isdecimal() for part in parts):
         raise ValueError(f"{option} is {text!r}; give whole numbers with commas between them")
     return [int(part) for part in parts]
+
+
+def numbers_from(option: str, text: str | None) -> list[int] | None:
+    """Of --axes or --shape, where spaces or an x may stand for the commas."""
+    if text is None:
+        return None
+    return whole_numbers(option, ",".join(re.split(r"[\s,x×]+", text.strip())))
 
 
 def number_or_word(text: str) -> float | str:

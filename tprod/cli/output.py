@@ -74,6 +74,15 @@ def print_notes(notes: Iterable[str]) -> None:
         print("note:", printable(note), file=sys.stderr)
 
 
+@contextlib.contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """For what the library says of an output, such as a header that its format cannot hold."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    print_notes(dict.fromkeys(str(warning.message) for warning in caught))
+
+
 def draw(path: Path, figure: Any) -> None:
     """Save a figure. Matplotlib would warn of each letter that its font lacks."""
     from tprod.plots import save_figure

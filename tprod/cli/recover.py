@@ -1,5 +1,6 @@
 """`tprod recover`."""
 
+import dataclasses
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,15 @@ import typer
 
 import tprod
 from tprod.cli import destinations, options, signals
-from tprod.cli.output import by, draw, print_facts, print_json, print_notes, progress
+from tprod.cli.output import (
+    by,
+    draw,
+    print_facts,
+    print_json,
+    print_notes,
+    progress,
+    warnings_as_notes,
+)
 
 if TYPE_CHECKING:
     from tprod.io import Loaded
@@ -31,6 +40,7 @@ def run(
         Path | None,
         options.file("An image or array that is white, or not 0, where INPUT is missing."),
     ] = None,
+    missing: options.Missing = None,
     robust: Annotated[
         bool, typer.Option("--robust", help="With missing entries, let the others be corrupt too.")
     ] = False,
@@ -46,6 +56,9 @@ def run(
     ] = "fft",
     axes: options.Axes = None,
     key: options.Key = None,
+    shape: options.Shape = None,
+    dtype: options.Dtype = None,
+    order: options.Order = None,
     tolerance: Annotated[
         float, typer.Option(metavar="E", help="The relative residual to stop at.")
     ] = 1e-7,
@@ -58,48 +71,56 @@ def run(
     import numpy as np
 
     from tprod import io
-    from tprod.arrays import to_numpy
+    from tprod.arrays import as_tensor, to_numpy
     from tprod.arrays.devices import to_device
-    from tprod.cli import tensors
 
     if source is None:
-        options.refuse(context, "--key", "needs an INPUT")
+        options.refuse(context, "--key --missing --shape --dtype --order", "needs an INPUT")
     destinations.check([source, mask], arrays=[output, sparse], plot=plot)
     with progress("Reading"):
-        loaded = _noisy_photo() if source is None else io.read(source, key)
+        if source is None:
+            loaded = _noisy_photo()
+        else:
+            lengths = options.numbers_from("--shape", shape)
+            loaded = io.read(source, key, missing=missing, shape=lengths, dtype=dtype, order=order)
         observed = io.observed_entries(loaded, None if mask is None else io.read(mask))
     print_notes(loaded.notes)
-    order, array = tensors.order_of(str(source), loaded, axes), loaded.array
+    array = as_tensor(str(source), np.ma.getdata(loaded.array))
+    layout = loaded.tensor_order(options.numbers_from("--axes", axes))
     for path in filter(None, (output, sparse)):
-        tensors.check_format(path, loaded)
+        io.check_format(path, loaded)
     is_filling = not (observed.all() or robust)
     if is_filling:
         options.refuse(
             context, "--sparse --weight", "needs --robust, as filling in has no sparse part"
         )
     settings: dict[str, Any] = {
-        "observed": None if observed.all() else observed.transpose(order),
+        "observed": None if observed.all() else observed.transpose(layout),
         "transform": options.transform_from(transform),
         **{"tolerance": tolerance, "max_iterations": max_iterations},
         **({"details": True} if is_filling else {"weight": weight}),
     }
     with progress("Recovering, iteration") as advance, signals.nothing_to_remove():
         start, solve = time.perf_counter(), tprod.complete if is_filling else tprod.robust_pca
-        result = solve(to_device(array.transpose(order), device), progress=advance, **settings)
+        result = solve(to_device(array.transpose(layout), device), progress=advance, **settings)
         seconds = time.perf_counter() - start
 
     low_rank, rest = map(to_numpy, result)
-    if output is not None:
-        tensors.write_like(output, low_rank, loaded, order)
-    if sparse is not None:
-        # Unsigned pixels cannot hold the sparse part's sign.
-        is_unsigned = array.dtype.kind in "ub" and not tensors.keeps_floats(sparse)
-        tensors.write_like(sparse, np.abs(rest) if is_unsigned else rest, loaded, order)
+    with warnings_as_notes():
+        if output is not None:
+            io.write_like(output, low_rank, loaded, layout)
+        if sparse is not None:
+            io.write_like(sparse, rest, loaded, layout, is_difference=True)
     if plot is not None:
-        before = np.where(observed, array, low_rank.min()).transpose(order)
-        after = {"Filled in" if is_filling else "Low rank": low_rank}
-        names, title = [loaded.axes[axis] for axis in order], source.name if source else ""
-        draw(plot, tprod.plots.reconstruction_figure(before, after, names, title, label="Input"))
+        before = dataclasses.replace(loaded, array=np.ma.masked_array(array, ~observed))
+        after, title = (
+            {"Filled in" if is_filling else "Low rank": low_rank},
+            source.name if source else "",
+        )
+        figure = tprod.plots.comparison_figure(
+            before, after, layout, title, label="Input", show_differences=not is_filling
+        )
+        draw(plot, figure)
 
     facts = {
         "method": "completion" if is_filling else "robust PCA",

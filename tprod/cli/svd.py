@@ -8,7 +8,15 @@ import typer
 
 import tprod
 from tprod.cli import destinations, options, signals
-from tprod.cli.output import by, draw, print_facts, print_json, print_notes, progress
+from tprod.cli.output import (
+    by,
+    draw,
+    print_facts,
+    print_json,
+    print_notes,
+    progress,
+    warnings_as_notes,
+)
 
 
 def run(
@@ -31,6 +39,9 @@ def run(
     ] = None,
     axes: options.Axes = None,
     key: options.Key = None,
+    shape: options.Shape = None,
+    dtype: options.Dtype = None,
+    order: options.Order = None,
     oversampling: Annotated[int, options.count("Further columns of the sketch.", least=0)] = 10,
     power_iterations: Annotated[
         str, typer.Option(metavar="N", help="Passes that sharpen the sketch, or auto.")
@@ -47,9 +58,8 @@ def run(
     if not randomized:
         options.refuse(context, "--oversampling --power-iterations", "needs --randomized")
     from tprod import io
-    from tprod.arrays import lazy, require_finite
+    from tprod.arrays import lazy
     from tprod.arrays.devices import to_device
-    from tprod.cli import tensors
     from tprod.io.arrays.writing import NAMED_SUFFIXES
 
     destinations.check([source], arrays=[output], plot=plot)
@@ -59,17 +69,22 @@ def run(
     is_sketch_fixed = not randomized or (error is None and power_iterations != "auto")
     can_stream = device == "cpu" and is_sketch_fixed and "banded" not in transform.lower()
     with progress(f"Reading {source}"):
-        loaded = io.read(source, key, on_disk_from=options.on_disk_from(scheduler, can_stream))
+        loaded = io.read(
+            source,
+            key,
+            shape=options.numbers_from("--shape", shape),
+            dtype=dtype,
+            order=order,
+            on_disk_from=options.on_disk_from(scheduler, can_stream),
+        )
     print_notes(loaded.notes)
-    order, array = tensors.order_of(str(source), loaded, axes), loaded.array
+    layout, array = loaded.tensor_order(options.numbers_from("--axes", axes)), loaded.array
+    tensor = io.to_tensor(loaded, layout, str(source))
     wants_factors = output is not None and output.name.lower().endswith(NAMED_SUFFIXES)
     if output is not None and not wants_factors:
-        tensors.check_format(output, loaded)
-    if isinstance(array, io.StoredArray):
-        tensor = array.to_dask(max(order[:2], key=array.shape.__getitem__)).transpose(order)
-    else:
-        require_finite(str(source), array)
-        tensor = to_device(array.transpose(order), device)
+        io.check_format(output, loaded)
+    if not lazy.is_dask(tensor):
+        tensor = to_device(tensor, device)
     if scheduler is not None:
         tensor = lazy.checked("INPUT", tensor)
 
@@ -87,22 +102,22 @@ def run(
         )
         reached, seconds = fit.relative_error, time.perf_counter() - start
 
-    names = [loaded.axes[axis] for axis in order]
-    with progress("Writing"):
+    names = [loaded.axes[axis] for axis in layout]
+    with warnings_as_notes(), progress("Writing"):
         if output is not None and wants_factors:
-            io.write_named(output, {**fit.to_arrays(), "transform": transform, "axes": order})
+            io.write_named(output, {**fit.to_arrays(), "transform": transform, "axes": layout})
         elif output is not None:
-            tensors.write_like(output, fit.to_tensor(), loaded, order)
+            io.write_like(output, fit.to_tensor(), loaded, layout)
         if plot is not None:
             rebuilt = {f"Rank {fit.rank}, error {reached:.2%}": fit.to_tensor()}
-            draw(plot, tprod.plots.reconstruction_figure(tensor, rebuilt, names, source.name))
+            draw(plot, tprod.plots.comparison_figure(loaded, rebuilt, layout, source.name))
 
     method = "randomized t-SVD" if randomized else "t-SVD"
     if as_json:
-        layout = {"input": str(source), "shape": fit.shape, "axes": order, "axis_names": names}
+        about = {"input": str(source), "shape": fit.shape, "axes": layout, "axis_names": names}
         results = {"rank": fit.rank, "relative_error": reached, "seconds": seconds}
         print_json(
-            {**layout, "notes": loaded.notes, "method": method, "transform": transform, **results}
+            {**about, "notes": loaded.notes, "method": method, "transform": transform, **results}
         )
         return
     tubes = f"tubes are {by(names[2:])}" if names[2:] else "one face"

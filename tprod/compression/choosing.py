@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from tprod.compression.filling import filled
 from tprod.compression.layout import MOST_TUBE_ENTRIES, Layout, shrink
 from tprod.compression.quantiser import BIT_PRICE, Quantiser
 from tprod.compression.tiles import Tiles
@@ -36,10 +37,12 @@ def choose_layout(
     lengths = shrink(shape, range(len(shape)), _SAMPLE_ENTRIES)
     middle = tuple(slice((n - k) // 2, (n + k) // 2) for n, k in zip(shape, lengths, strict=True))
     trials = [x for x in layouts if math.prod(lengths[i] for i in x.tube_axes) <= MOST_TUBE_ENTRIES]
-    if len(trials) < 2 or not error_per_entry or not (centre := planar[middle]).any():
+    if len(trials) < 2 or not error_per_entry or not (centre := planar[middle]).valid().any():
         return (trials or layouts)[0]
 
-    sample = np.ldexp(centre, -exponent, dtype=np.float64)
+    sample = centre.scaled(exponent)
+    if centre.gaps is not None:
+        sample = filled(sample, centre.gaps, trials[0], math.sqrt(error_per_entry))
     quantisers = for_each(lambda layout: Quantiser(sample, layout), trials)
     step = quantisers[0].step_for(error_per_entry * sample.size)
 

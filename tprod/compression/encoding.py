@@ -4,36 +4,45 @@ import math
 import numbers
 import operator
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, as_array, lazy, require_finite, to_numpy
+from tprod.arrays import Array
 from tprod.arrays.devices import to_device
+from tprod.arrays.missing import Codes
 from tprod.arrays.progress import Progress
-from tprod.compression import header, lossless
+from tprod.compression import header
 from tprod.compression.choosing import choose_layout
-from tprod.compression.decoding import restore
 from tprod.compression.layout import TRANSFORMS, Layout
-from tprod.compression.quantised import QuantisedTile
-from tprod.compression.quantiser import Quantiser
-from tprod.compression.tiles import Tiles
-from tprod.io import Loaded, container
+from tprod.compression.tile_coding import TileCoder
+from tprod.compression.tiles import Tile, Tiles
+from tprod.io import container
+from tprod.io.arrays import meaning
+from tprod.io.arrays.data_arrays import as_loaded
+from tprod.io.arrays.stored import StoredArray
 from tprod.io.atomic import check_destination
-from tprod.io.loaded import MOST_ENTRIES
-from tprod.runtime.threads import for_each, split
+from tprod.io.loaded import MOST_ENTRIES, Loaded
+from tprod.runtime.threads import split
 
 # Below this, double precision cannot promise the error, and the array is stored exactly.
 _LEAST_LOSSY_ERROR = 1e-11
 # Room for another machine's rounding when it rebuilds the array, or measures the error.
 _SAFETY = 1 - 2e-4
-# The search for the step ends once this much of the allowed squared error is used.
-_FULL_ENOUGH = 0.99
-_MOST_TRIALS = 10
 # A wave's tiles can be coded at once, and the error that they leave unspent goes to later waves.
 _WAVES = 16
+
+
+class _Survey(NamedTuple):
+    """Of one tile."""
+
+    valid: int
+    peak: float
+    """The greatest size of a valid entry."""
+    is_masked: bool
 
 
 def compress(
@@ -41,61 +50,75 @@ def compress(
     path: str | os.PathLike[str],
     error: float,
     *,
+    missing: Codes = None,
     transform: str | None = None,
     tube_axis: int | None = None,
+    overwrite: bool = False,
     progress: Progress | None = None,
     device: str = "cpu",
 ) -> header.FileInfo:
     """Write `data` to `path`, so that what `decompress` returns is within `error` of it.
 
-    The error is ‖data − result‖ / ‖data‖ in the Frobenius norm, and is measured on the result in
-    the data's own dtype. Single entries have no bound. An error of 0 stores the data exactly,
-    and is the only one that takes NaN or infinity.
+    The error is ‖data − result‖ / ‖data‖ in the Frobenius norm, over the valid entries, and is
+    measured on the result in the data's own dtype. Single entries have no bound. Entries that are
+    NaN, masked or declared missing come back exactly as they were. An error of 0 stores all of
+    the data exactly, and is the only one that takes infinity. Class codes are always stored so.
 
     Args:
-        data: An array of any shape, which may be Dask's, or what `tprod.io.read` returned, whose
-            axis names and headers are then kept.
+        data: An array of any shape, which may be masked, Dask's or xarray's, or what
+            `tprod.io.read` returned. Its axis names, coordinates and headers are kept.
+        missing: A value, or several, that marks further entries as missing.
         transform: "hosvd", "dct", "haar" or "identity". By default the better of the first two.
         tube_axis: An axis that the transform must run along. By default the best is found.
+        overwrite: Replace `path` even if it is not an earlier compressed array.
         progress: Called with the number of tiles that are done, and their total.
         device: Where the faces' SVDs run. Quantising and packing are the host's work.
-    """
-    loaded = (
-        data
-        if isinstance(data, Loaded)
-        else Loaded(data if lazy.is_dask(data) else to_numpy(as_array("data", data)))
-    )
-    array = loaded.array
-    _check(array, error, transform, tube_axis)
-    check_destination(Path(path))
-    to_device(np.zeros(1), device)  # An absent one is named before any work.
-    tiles, is_lossy = Tiles(array), error >= _LEAST_LOSSY_ERROR
-    plain = Layout.for_shape(tiles.shape, 0, 1, "dct")
-    exponent = _exponent(tiles, plain) if is_lossy else 0
 
-    def energies_of(layout: Layout) -> Array:
-        if not is_lossy:  # No norm is needed, so NaN can be stored too.
+    Returns:
+        The description of the file, with its size and the error that was reached.
+    """
+    path, stored = Path(path), meaning.as_stored(as_loaded("data", data))
+    _check(stored.array, error, transform, tube_axis)
+    stored = meaning.with_codes(stored, missing)
+    check_destination(path)
+    if not overwrite:
+        container.check_replaceable(path, header.KIND)
+    container.header_text(stored.metadata)  # Too many coordinates are refused before any work.
+    to_device(np.zeros(1), device)  # An absent one is named before any work.
+
+    tiles = Tiles(stored.array, stored.no_data)
+    plain = Layout.for_shape(tiles.shape, 0, 1, "dct")
+    surveys = list(tiles.map(_survey, plain.regions(tiles.shape)))
+    # Between two classes there is no third, so an approximate code would be a wrong one.
+    is_lossy = error >= _LEAST_LOSSY_ERROR and not stored.metadata.get("classes")
+    coder = TileCoder(plain, _exponent(surveys) if is_lossy else 0, stored.no_data, device)
+    valid = sum(survey.valid for survey in surveys)
+
+    def energies_of(layout: Layout, origin: float = 0) -> Array:
+        if not is_lossy:  # No norm is needed, so infinity can be stored too.
             return np.zeros(layout.count_tiles(tiles.shape))
-        return np.array(
-            list(
-                tiles.map(
-                    partial(_squared_distance, exponent=exponent), layout.regions(tiles.shape)
-                )
-            )
-        )
+        measure = partial(coder.energy, origin=origin)
+        return np.array(list(tiles.map(measure, layout.regions(tiles.shape))))
 
     energies = energies_of(plain)
     energy = energies.sum()
+    if stored.scaling and stored.scaling.offset:  # The error is relative to the measurements.
+        energy = energies_of(plain, -stored.scaling.offset / stored.scaling.scale).sum()
     allowed = _SAFETY * error**2 * energy
-    tube_axis = None if tube_axis is None else tube_axis % array.ndim
-    layout = choose_layout(tiles, exponent, allowed / math.prod(tiles.shape), transform, tube_axis)
-    energies = energies if layout.tile == plain.tile else energies_of(layout)
+    tube_axis = None if tube_axis is None else tube_axis % stored.array.ndim
+    layout = choose_layout(tiles, coder.exponent, allowed / (valid or 1), transform, tube_axis)
     regions = list(layout.regions(tiles.shape))
-    sizes = np.array([math.prod(x.stop - x.start for x in region) for region in regions])
-    encode = partial(_encode_tile, layout=layout, exponent=exponent, device=device)
+    if layout.tile != plain.tile:
+        energies = energies_of(layout)
+    if valid < math.prod(tiles.shape):
+        counts = surveys if layout.tile == plain.tile else tiles.map(_survey, regions)
+        sizes = np.array([survey.valid or 1 for survey in counts])
+    else:
+        sizes = np.array([math.prod(x.stop - x.start for x in region) for region in regions])
+    encode = replace(coder, layout=layout).encode
 
     spent = 0.0
-    with container.writing(Path(path), header.KIND, header.VERSION) as writer:
+    with container.writing(path, header.KIND, header.VERSION) as writer:
         for wave in split(len(regions), 1 + len(regions) // _WAVES):
             shares = _shares(max(0, allowed - spent), energies[wave.start :], sizes[wave.start :])
             blocks = tiles.map(encode, regions[wave], shares[: wave.stop - wave.start])
@@ -105,19 +128,40 @@ def compress(
                 block, used = next(blocks)
                 writer.add(block)
                 spent += used
-        is_named = loaded.axes != Loaded(array).axes
-        writer.header = {
-            "shape": array.shape,
-            "dtype": array.dtype.name,
-            "axes": loaded.axes if is_named else [],
-            "error": float(error),
-            "reached": math.sqrt(spent / (energy or 1)),
-            "faces": [layout.rows, layout.columns],
-            "transform": layout.transform,
-            "tile": layout.tile,
-            "metadata": loaded.metadata,
-        }
+        reached = math.sqrt(spent / (energy or 1))
+        writer.header = _header(stored, layout, float(error), reached, surveys)
     return header.info(path)
+
+
+def _header(
+    stored: Loaded, layout: Layout, error: float, reached: float, surveys: list[_Survey]
+) -> dict[str, Any]:
+    array = stored.array
+    count = array.size - sum(survey.valid for survey in surveys) // (1 + (array.dtype.kind == "c"))
+    # As from `read`, an array on disk is masked only if something is missing.
+    is_masked = any(survey.is_masked for survey in surveys)
+    gaps = {
+        "count": count,
+        "masked": is_masked and (count > 0 or not isinstance(array, StoredArray)),
+        "codes": stored.no_data.codes,
+        "range": stored.no_data.valid_range,
+    }
+    optional = {
+        "missing": {key: value for key, value in gaps.items() if value},
+        "scaling": stored.scaling and stored.scaling[1:],
+    }
+    return {
+        "shape": array.shape,
+        "dtype": array.dtype.name,
+        "axes": stored.axes if stored.axes != Loaded(array).axes else [],
+        "error": error,
+        "reached": reached,
+        "faces": [layout.rows, layout.columns],
+        "transform": layout.transform,
+        "tile": layout.tile,
+        "metadata": stored.metadata,
+        **{key: value for key, value in optional.items() if value},
+    }
 
 
 def _check(array: Array, error: Any, transform: Any, tube_axis: int | None) -> None:
@@ -141,36 +185,20 @@ def _check(array: Array, error: Any, transform: Any, tube_axis: int | None) -> N
         )
 
 
-def _exponent(tiles: Tiles, layout: Layout) -> int:
+def _survey(tile: Tile) -> _Survey:
+    valid = tile.valid()
+    peak = max(-float(valid.min()), float(valid.max())) if valid.size else 0.0
+    return _Survey(valid.size, peak, tile.is_masked)
+
+
+def _exponent(surveys: list[_Survey]) -> int:
     """The power of two that brings the largest entry near 1."""
-    extremes = np.array(
-        list(
-            tiles.map(
-                lambda tile: (float(tile.min()), float(tile.max())), layout.regions(tiles.shape)
-            )
+    peak = max(survey.peak for survey in surveys)
+    if math.isinf(peak):
+        raise ValueError(
+            "data holds infinity; name it as missing (--missing inf), or store it with error 0"
         )
-    )
-    if not np.isfinite(extremes).all():
-        if isinstance(tiles.array, np.ndarray):
-            require_finite("data", tiles.array)
-        raise ValueError("data holds NaN or infinity; replace them, or store it with error 0")
-    return math.frexp(np.abs(extremes).max())[1]
-
-
-def _squared_distance(tile: Array, exponent: int, rebuilt: Array | None = None) -> float:
-    """From zero, or from `rebuilt` as the user will get it. In blocks that stay in cache."""
-    axis = int(np.argmax(np.abs(tile.strides) * (np.array(tile.shape) > 4)))
-    tile = np.moveaxis(tile, axis, 0)
-
-    def measure(part: slice) -> float:
-        difference = np.ldexp(tile[part], -exponent, dtype=np.float64)
-        if rebuilt is not None:
-            stored = restore(np.moveaxis(rebuilt, axis, 0)[part], exponent, tile.dtype)
-            difference -= np.ldexp(stored, -exponent, dtype=np.float64)
-        flat = difference.ravel(order="K")
-        return float(flat @ flat)
-
-    return sum(for_each(measure, split(len(tile), 2**16 // tile[0].size)))
+    return math.frexp(peak)[1]
 
 
 def _shares(allowed: float, energies: Array, sizes: Array) -> list[float]:
@@ -180,49 +208,3 @@ def _shares(allowed: float, energies: Array, sizes: Array) -> list[float]:
     levels = (allowed - dropped) / np.cumsum(sizes[order][::-1])[::-1]
     # A tile that is dropped whole must not miss its share by rounding.
     return np.minimum(levels.max() * sizes, np.minimum(allowed, (1 + 1e-9) * energies)).tolist()
-
-
-def _encode_tile(
-    tile: Array, allowed: float, *, layout: Layout, exponent: int, device: str
-) -> tuple[bytes, float]:
-    """The smaller of the lossy and the exact block, and its squared error."""
-    found = _search_step(tile, layout, exponent, allowed, device) if allowed > 0 else None
-    lossy = found[0].to_bytes() if found else None
-    exact = lossless.encode(tile, math.inf if lossy is None else len(lossy) + 1)
-    if exact is not None:
-        return exact, 0.0
-    assert found and lossy
-    return lossy, found[1]
-
-
-def _search_step(
-    tile: Array, layout: Layout, exponent: int, allowed: float, device: str
-) -> tuple[QuantisedTile, float] | None:
-    """The coarsest quantisation that is measured to be within `allowed`, if there is one."""
-    if not tile.any():
-        return None
-    quantiser = Quantiser(np.ldexp(tile, -exponent, dtype=np.float64), layout, device)
-    step = quantiser.step_for(allowed)
-    quantiser.prepare(0.8 * step)
-    goal, best = allowed * (1 + _FULL_ENOUGH) / 2, None
-    low, high, slope, last = 0.0, math.inf, 1.0, None
-    for _ in range(_MOST_TRIALS):
-        faces, _, _ = quantiser.quantise(step)
-        candidate = QuantisedTile(layout, tile.shape, step, exponent, faces)
-        used = _squared_distance(tile, exponent, candidate.values())
-        if used <= allowed:
-            low, best = step, (candidate, used)
-            if used >= _FULL_ENOUGH * allowed or all(face.is_empty() for face in faces):
-                break
-        else:
-            high = step
-        # The error grows as a power of the step: the secant method on logarithms.
-        point = math.log(step), math.log(max(used, goal / 16) / goal)
-        if last is not None:
-            slope = min(max((point[1] - last[1]) / (point[0] - last[0]), 0.05), 8)
-        last, step = point, step * math.exp(min(max(-point[1] / slope, -1), 1))
-        if not low < step < high:
-            step = math.sqrt(low * high)
-        if high < 1.002 * low:
-            break
-    return best

@@ -1,6 +1,7 @@
 """What a compressed file says about itself."""
 
 import math
+import operator
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.arrays.missing import NoData
 from tprod.compression.layout import (
     MOST_TILE_ENTRIES,
     MOST_TUBE_ENTRIES,
@@ -18,8 +20,9 @@ from tprod.compression.layout import (
 from tprod.io import container
 from tprod.io.container import DamagedError
 from tprod.io.loaded import check_size
+from tprod.io.scaling import Scaling
 
-KIND, VERSION = b"ARRY", 1
+KIND, VERSION = b"ARRY", 2
 DTYPES = (
     "bool",
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
@@ -32,17 +35,28 @@ class FileInfo:
     """The description of a compressed file."""
 
     shape: tuple[int, ...]
-    dtype: np.dtype
+    stored_dtype: np.dtype
     axes: tuple[str, ...]
     """What each axis means, where the source said so."""
     error: float
     """The relative error that was asked for."""
     relative_error: float
-    """The one that was measured, which is never larger."""
+    """The one that was measured, which is never larger. Both are of the valid entries."""
     layout: Layout
     file_bytes: int
     version: int
     metadata: dict[str, Any] = field(repr=False)
+    missing: int = 0
+    """How many entries are missing, and come back exactly as they were."""
+    is_masked: bool = False
+    """Whether they come back under a mask."""
+    no_data: NoData = field(default_factory=NoData)
+    scaling: Scaling | None = None
+    """How the stored integers become the array's values, if its source scaled them."""
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.float64) if self.scaling else self.stored_dtype
 
     @property
     def transform(self) -> str:
@@ -54,7 +68,7 @@ class FileInfo:
 
     @property
     def array_bytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        return math.prod(self.shape) * self.stored_dtype.itemsize
 
     @property
     def ratio(self) -> float:
@@ -96,6 +110,13 @@ def parse(reader: container.Reader) -> FileInfo:
     errors = float(header["error"]), float(header["reached"])
     if not all(0 <= error < math.inf for error in errors):
         raise DamagedError("its errors are not valid")
+    gaps = header.get("missing", {})
+    no_data = NoData.of(gaps.get("codes"), dtype, gaps.get("range"))
+    count, is_masked = operator.index(gaps.get("count", 0)), bool(gaps.get("masked"))
+    scaling = Scaling(dtype, *map(float, header["scaling"])) if "scaling" in header else None
+    if scaling and not (dtype.kind in "iu" and np.isfinite(scaling[1:]).all()):
+        raise DamagedError("its scaling is not valid")
     return FileInfo(
-        shape, dtype, axes, *errors, layout, reader.size, reader.version, dict(header["metadata"])
+        *(shape, dtype, axes, *errors, layout, reader.size, reader.version),
+        *(dict(header["metadata"]), count, is_masked, no_data, scaling),
     )

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tprod.arrays import Array, require_finite, round_to
-from tprod.io import folders, read
+from tprod.io import Loaded, folders, read
+from tprod.io.arrays.images import SUFFIXES
+from tprod.io.arrays.meaning import complete_entries
 from tprod.io.loaded import abridge, naming_the_file
 
 LONGEST_SIDE = 256
@@ -24,7 +26,7 @@ class Photos(NamedTuple):
     images: Array
     """(photos, height, width) in float32, with white at 255."""
     people: Array
-    """The name of each photo's folder."""
+    """The name of each photo's person."""
     names: list[str]
     notes: list[str]
 
@@ -32,11 +34,14 @@ class Photos(NamedTuple):
 def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None) -> Photos:
     """A folder or archive with one subfolder of photos for each person.
 
+    One folder of files named `person.mood`, as in the Yale Face Database, is taken too.
     Photos are cropped about their centre and scaled to `size` = (height, width), by default the
     commonest one. The notes say which files were left out or resized.
     """
     found, left_out = decode_folder(Path(path))
     parts = without_wrappers({name: PurePosixPath(name).parts[:-1] for name in found})
+    if not any(parts.values()) or len(set(parts.values())) == 1:
+        parts = _people_by_name(list(found)) or parts
     left_out["not in a person's folder"] = [name for name in found if not parts[name]]
     left_out["Yale B's shots without a flash"] = [
         name for name in found if parts[name] and name.lower().endswith("_ambient.pgm")
@@ -57,6 +62,15 @@ def load_faces(path: str | os.PathLike[str], size: tuple[int, int] | None = None
     return Photos(images, people, list(kept), folders.describe_left_out(left_out) + notes)
 
 
+def _people_by_name(names: list[str]) -> dict[str, tuple[str, ...]]:
+    """The Yale Face Database is one folder of files named person.mood. Empty for other names."""
+    files = {name: PurePosixPath(name).name for name in names}
+    people: dict[str, tuple[str, ...]]
+    people = {name: (file.partition(".")[0],) for name, file in files.items()}
+    moods = {person for name, person in people.items() if not name.lower().endswith(SUFFIXES)}
+    return people if len(moods) > 1 and moods == set(people.values()) else {}
+
+
 def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, ...]) -> Photos:
     """Single photos, and all in any folders or archives, prepared as `load_faces` does.
 
@@ -75,7 +89,7 @@ def load_photos(paths: Sequence[str | os.PathLike[str]], size: tuple[int, ...]) 
             if loaded.axes not in (("height", "width"), ("height", "width", "channel")):
                 raise ValueError(f"{path} is not a single photo")
             with naming_the_file(path):
-                named[str(path)] = _shrunk(loaded.array, longest, colour)
+                named[str(path)] = _shrunk(loaded, longest, colour)
     if not named:
         raise ValueError(f"there are no photos in {abridge([str(path) for path in paths])}")
     images, resized = to_one_size(named, size)
@@ -106,7 +120,8 @@ def as_bytes(images: Array) -> Array:
     return round_to(images, np.dtype(np.uint8))
 
 
-def _shrunk(image: Array, longest: int, colour: bool) -> Array:
+def _shrunk(photo: Loaded, longest: int, colour: bool) -> Array:
+    image = complete_entries("it", photo.array)
     is_fraction = image.dtype.kind == "b" or (image.dtype.kind == "f" and image.max() <= 1)
     white = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1 if is_fraction else 255
     channels = np.atleast_3d(image)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tprod.io.atomic import replacing
+from tprod.io.atomic import check_destination, replacing
 
 # The first byte and the line ending catch a transfer that took the file for text.
 _MAGIC = b"\x89TPROD\r\n"
@@ -43,6 +43,26 @@ class Writer:
         self.blocks.append((len(block), zlib.crc32(block)))
 
 
+def check_replaceable(path: Path, kind: bytes) -> None:
+    """One of tprod's own files takes the place of another of its kind, and of nothing else."""
+    check_destination(path)
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(len(_MAGIC + kind))
+        if start not in (b"", _MAGIC + kind):
+            raise ValueError(
+                f"cannot write {path}: it exists, and does not hold {_KINDS[kind]}; remove it, or "
+                "write to another name"
+            )
+
+
+def header_text(header: dict[str, Any]) -> str:
+    text = json.dumps(header, separators=(",", ":"))
+    if len(text) > _MOST_HEADER_BYTES:
+        raise ValueError(f"the metadata is past the limit of {_MOST_HEADER_BYTES:,} bytes")
+    return text
+
+
 @contextmanager
 def writing(path: Path, kind: bytes, version: int) -> Iterator[Writer]:
     """The file appears, whole, when the block of code ends without an error."""
@@ -51,9 +71,7 @@ def writing(path: Path, kind: bytes, version: int) -> Iterator[Writer]:
         file.write(start)
         writer = Writer(file)
         yield writer
-        text = json.dumps({**writer.header, "blocks": writer.blocks}, separators=(",", ":"))
-        if len(text) > _MOST_HEADER_BYTES:
-            raise ValueError(f"the metadata is past the limit of {_MOST_HEADER_BYTES:,} bytes")
+        text = header_text({**writer.header, "blocks": writer.blocks})
         header = zlib.compress(text.encode(), 9)
         file.write(header + _END.pack(len(header), zlib.crc32(start + header), _END_MARK))
 

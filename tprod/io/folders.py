@@ -7,14 +7,23 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.io.arrays import images
+from tprod.io.arrays import images, pictures
+from tprod.io.arrays.meaning import MissingEntriesError, interpreted
 from tprod.io.loaded import Loaded, abridge, check_bytes, check_size
 
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_NOT_IMAGES = "not named as images"
+_MOST_UNNAMED_BYTES = 2**22
+
+DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+DICOM_REFUSAL = "DICOM is not read; convert the series to NIfTI, as dcm2niix does"
+
+Prepared = TypeVar("Prepared", Loaded, Array)
 
 
 def is_folder_or_archive(path: Path) -> bool:
@@ -23,8 +32,11 @@ def is_folder_or_archive(path: Path) -> bool:
 
 def read_images(path: Path) -> Loaded:
     """Axes (image, height, width[, channel]), in the order of the names, with 2 before 10."""
-    found, left_out = decode_images(path)
+    decoded, left_out = decode_images(path, lambda image: image)
+    found = {name: image.array for name, image in decoded.items()}
     if not found:
+        if any(name.lower().endswith(DICOM_SUFFIXES) for name in left_out[_NOT_IMAGES]):
+            raise ValueError(DICOM_REFUSAL)
         raise ValueError(f"it holds no image ({', '.join(images.SUFFIXES)})")
     sizes = Counter(image.shape[:2] for image in found.values())
     ((size, count),) = sizes.most_common(1)
@@ -35,41 +47,73 @@ def read_images(path: Path) -> Loaded:
     left_out[f"not {size[0]}×{size[1]} like the rest"] = [
         name for name, image in found.items() if image.shape[:2] != size
     ]
-    array = stack_images({name: found[name] for name in names})
-    axes = ("image", "height", "width", "channel")[: array.ndim]
-    return Loaded(array, axes, describe_left_out(left_out), {"names": names})
+    kept = [decoded[name] for name in names]
+    array = stack_images({name: np.ma.getdata(found[name]) for name in names})
+    axes = ("image", *max((image.axes for image in kept), key=len))
+    stack = Loaded(array, axes, describe_left_out(left_out), {"names": names})
+    return _with_headers_of(kept, stack)
+
+
+def _with_headers_of(members: list[Loaded], stack: Loaded) -> Loaded:
+    """Each of a series of rasters has its own gaps, and its own place on the map."""
+    if any(member.metadata for member in members):
+        stack.metadata["each"] = [member.metadata for member in members]
+    if any(member.metadata.get("classes") for member in members):
+        stack.metadata["classes"] = True
+    if len({repr(member.no_data) for member in members}) == 1:
+        stack.no_data = members[0].no_data
+    if any(np.ma.is_masked(member.array) for member in members):
+        mask = np.empty(stack.array.shape, bool)
+        for target, member in zip(mask, members, strict=True):
+            np.atleast_3d(target)[:] = np.atleast_3d(np.ma.getmaskarray(member.array))
+        stack.array = np.ma.masked_array(stack.array, mask)
+    return stack
 
 
 def decode_images(
-    path: Path, prepare: Callable[[Array], Array] = np.asarray, skip_damaged: bool = False
-) -> tuple[dict[str, Array], dict[str, list[str]]]:
+    path: Path, prepare: Callable[[Loaded], Prepared], skip_damaged: bool = False
+) -> tuple[dict[str, Prepared], dict[str, list[str]]]:
     """The images by name, and the names of the other files by the reason to leave them out."""
-    found: dict[str, Array] = {}
+    found: dict[str, Prepared] = {}
     others, damaged, entries = [], [], 0
     for name, size, read in files(path):
         if any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts):
             continue
-        if not name.lower().endswith(images.SUFFIXES):
+        is_named = name.lower().endswith(images.SUFFIXES)
+        content = None if is_named else _unnamed_picture(name, size, read)
+        if not (is_named or content):
             others.append(name)
             continue
         try:
             check_bytes(size, images.MOST_BYTES)
-            image = images.decode_image(read())
+            image = interpreted(images.decode_image(content or read()))
             if image.axes[:2] != ("height", "width"):
                 raise ValueError("it holds several frames or planes; read that file on its own")
-            found[name] = prepare(image.array)
+            found[name] = prepared = prepare(image)
         except Exception as error:
-            if not skip_damaged:
+            if not skip_damaged or isinstance(error, MissingEntriesError):
                 raise ValueError(f"{name}: {error}") from error
             damaged.append(name)
             continue
-        entries += found[name].size
+        entries += np.size(prepared.array if isinstance(prepared, Loaded) else prepared)
         check_size((entries,))
     ordered = {name: found[name] for name in _in_order(list(found))}
     return ordered, {
-        "not named as images": sorted(others, key=natural_order),
+        _NOT_IMAGES: sorted(others, key=natural_order),
         "not readable as one image": damaged,
     }
+
+
+def _unnamed_picture(name: str, size: int, read: Callable[[], bytes]) -> bytes | None:
+    """The content of a picture with a name such as subject01.happy, but not a.png.bak."""
+    is_copy = any(suffix in PurePosixPath(name.lower()).name for suffix in images.SUFFIXES)
+    if is_copy or not 0 < size <= _MOST_UNNAMED_BYTES:
+        return None
+    try:
+        content = read()
+    except OSError:
+        return None
+    return content if pictures.is_picture(content) else None
 
 
 def describe_left_out(left_out: dict[str, list[str]]) -> list[str]:

@@ -10,41 +10,68 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array
+from tprod.arrays.missing import NoData
+from tprod.io.scaling import Scaling
 
 MOST_ENTRIES = 2**32
 """Larger arrays are refused from their headers, before any memory is set aside for them."""
 
+READ_ONLY = "read only"
+"""How the note starts that a file holds further arrays."""
+
 Shape = tuple[int, ...]
+
+
+class SeveralArraysError(ValueError):
+    """Nothing says which of a file's arrays is meant."""
 
 
 @dataclass
 class Loaded:
-    """An array as its file holds it: same axis order, same dtype."""
+    """An array as its file holds it: same axis order, and same dtype unless the file scales it."""
 
     array: Array
+    """A masked array where the file declares some of its entries missing."""
     axes: tuple[str, ...] = ()
     """What each axis means, where the format says so."""
     notes: list[str] = field(default_factory=list)
     """What a user should know about the reading, such as files that were left out."""
     metadata: dict[str, Any] = field(default_factory=dict)
     """Headers and names that `write` restores, as JSON values."""
+    no_data: NoData = field(default_factory=NoData)
+    """The stored values that stand for no measurement."""
+    scaling: Scaling | None = None
+    """How the file stores `array` as integers, if it does."""
 
     def __post_init__(self) -> None:
         self.axes = self.axes or tuple(f"axis {i}" for i in range(self.array.ndim))
 
-    def tensor_order(self) -> tuple[int, ...]:
-        """The axes that become rows, columns and tubes.
-
-        Each of a set of images becomes a lateral slice, as in tensor PCA. The frames of a video or
-        the pages of a stack become frontal slices. Anything else keeps its order.
-        """
-        rest = tuple(range(3, self.array.ndim))
-        if self.axes[:3] == ("image", "height", "width"):
-            return (1, 0, 2, *rest)
+    def plane(self) -> tuple[int, ...]:
+        """The two axes that make a picture or a map."""
         if "height" in self.axes and "width" in self.axes:
-            plane = (self.axes.index("height"), self.axes.index("width"))
-            return (*plane, *(i for i in range(self.array.ndim) if i not in plane))
-        return tuple(range(self.array.ndim))
+            return self.axes.index("height"), self.axes.index("width")
+        count = len(self.axes)
+        if count > 2 and self.axes[0].lower() == "time":  # As in (time, level, lat, lon).
+            return count - 2, count - 1
+        return (0, 1)[:count]
+
+    def tensor_order(self, axes: Sequence[int] | None = None) -> tuple[int, ...]:
+        """The axes that become rows, columns and tubes: `axes`, once checked, or the usual ones.
+
+        Each of a set of images becomes a lateral slice, as in tensor PCA. The frames of a video,
+        the pages of a stack and the times of a field become frontal slices. Anything else keeps
+        its order.
+        """
+        every = range(self.array.ndim)
+        if axes is not None:
+            if sorted(axes) != list(every):
+                raise ValueError(
+                    f"--axes or axes= is {tuple(axes)}; name each of the input's axes, "
+                    f"0 to {len(every) - 1}, once"
+                )
+            return tuple(axes)
+        first = (1, 0, 2) if self.axes[:3] == ("image", "height", "width") else self.plane()
+        return (*first, *(axis for axis in every if axis not in first))
 
 
 def check_size(shape: Sequence[int]) -> None:
@@ -57,16 +84,6 @@ def check_size(shape: Sequence[int]) -> None:
 def check_bytes(size: int, most: int) -> None:
     if size > most:
         raise ValueError(f"its size is past the limit of {most:,} bytes")
-
-
-def no_data_notes(array: Array, code: str | None) -> list[str]:
-    """A header may name a number, such as −9999, that stands for no value."""
-    try:
-        count = np.count_nonzero(array == float(code or "nan"))
-    except (TypeError, ValueError):
-        return []
-    note = f"{count:,} entries are {code}, the header's code for no data, and count as values"
-    return [note] * bool(count)
 
 
 def is_numeric(dtype: np.dtype) -> bool:
@@ -95,9 +112,11 @@ def choose(
         tensors = [name for name, shape in shapes.items() if sum(n > 1 for n in shape) > 1]
         tensors += [name for name in rivals if name not in tensors]
         if len(tensors or shapes) > 1:
-            raise ValueError(f"it holds several arrays: {listing}; choose one with --key or key=")
+            raise SeveralArraysError(
+                f"it holds several arrays: {listing}; choose one with --key or key="
+            )
         key = next(iter(tensors or shapes))
-        notes = [f"read only {key}, out of {listing}"] if len(shapes) > 1 else []
+        notes = [f"{READ_ONLY} {key}, out of {listing}"] if len(shapes) > 1 else []
     return key, notes
 
 

@@ -2,7 +2,7 @@
 
 from tprod.plots.covariance import vnn_figure
 from tprod.plots.faces import accuracy_figure, basis_figure, matches_figure
-from tprod.plots.reconstruction import reconstruction_figure
+from tprod.plots.reconstruction import comparison_figure, reconstruction_figure
 from tprod.plots.saving import check_figure_path, save_figure
 from tprod.plots.training import learning_figure, propagation_figure
 
@@ -10,6 +10,7 @@ __all__ = [
     "accuracy_figure",
     "basis_figure",
     "check_figure_path",
+    "comparison_figure",
     "learning_figure",
     "matches_figure",
     "propagation_figure",

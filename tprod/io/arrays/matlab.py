@@ -1,14 +1,15 @@
-"""Reading MATLAB's files. Those of version 7.3 are HDF5."""
+"""MATLAB's files. Those of version 7.3 are HDF5."""
 
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tprod.io.arrays.hdf5 import MATLAB_DTYPES, read_hdf5
+from tprod.io.atomic import replacing
 from tprod.io.loaded import Loaded, check_size, choose, is_numeric
 
 
@@ -51,6 +52,15 @@ def read_mat(path: Path, key: str | None) -> Loaded:
         array = array.astype(MATLAB_DTYPES.get(kind, "float64"), copy=False)
     array = array.toarray() if hasattr(array, "toarray") else array
     return Loaded(array, notes=notes)
+
+
+def write_mat(path: Path, arrays: Mapping[str, Any]) -> None:
+    import scipy.io
+
+    if any(getattr(array, "dtype", None) == np.float16 for array in arrays.values()):
+        raise ValueError("MATLAB has no float16")
+    with replacing(path) as draft, draft.open("wb") as file:
+        scipy.io.savemat(file, dict(arrays))
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:

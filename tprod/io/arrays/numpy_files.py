@@ -1,15 +1,18 @@
-"""Readers of .npy and .npz files."""
+"""NumPy's .npy and .npz files."""
 
 import io
 import math
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
-from tprod.arrays import Array
+from tprod.arrays import Array, lazy
+from tprod.io.arrays.meaning import without_mask
 from tprod.io.arrays.stored import Stays, stored
+from tprod.io.atomic import replacing
 from tprod.io.loaded import Loaded, Shape, check_size, choose, is_numeric
 
 _MOST_HEADER_BYTES = 2**14
@@ -20,9 +23,33 @@ def read_npy(path: Path, stays: Stays) -> Loaded:
         shape, dtype = _header(file)
         if is_numeric(dtype) and stays(shape, dtype):
             _check_length(file, path.stat().st_size, shape, dtype)
-            return Loaded(stored(path, None, shape, dtype))
+            return Loaded(stored(path, _read_part, shape, dtype))
         file.seek(0)
         return Loaded(decode_npy(file, path.stat().st_size))
+
+
+def _read_part(path: Path, region: Any) -> Array:
+    return np.array(np.load(path, mmap_mode="r")[region])
+
+
+def write_npy(path: Path, loaded: Loaded) -> None:
+    """A Dask array is written a block at a time."""
+    array = loaded.array
+    with replacing(path) as draft:
+        if not lazy.is_dask(array):
+            with draft.open("wb") as file:
+                return np.save(file, array)
+        np.lib.format.open_memmap(draft, "w+", array.dtype, array.shape)
+
+        def place(region: tuple[slice, ...], block: Array) -> None:
+            np.load(draft, mmap_mode="r+")[region] = without_mask(Loaded(block)).array
+
+        return lazy.deliver(array, place)
+
+
+def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def read_npz(path: Path, key: str | None) -> Loaded:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tprod.arrays import extras
+from tprod.arrays import Array, extras
 from tprod.io.loaded import Loaded, check_size
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
@@ -21,6 +21,8 @@ def read_video(path: Path) -> Loaded:
         import av
     except ImportError:
         raise extras.missing("video", "reading video") from None
+    if int(av.__version__.partition(".")[0]) < 17:  # Earlier ones take all colours for BT.601.
+        raise extras.missing("video", "reading video in its true colours")
 
     frames = []
     with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
@@ -33,7 +35,7 @@ def read_video(path: Path) -> Loaded:
             pixels = frame.to_ndarray(format="rgb48le" if is_deep else "rgb24")
             is_grey = (pixels[..., 1:] == pixels[..., :1]).all()
             pixels = pixels[..., :1].copy() if is_grey else pixels
-            frames.append(np.rot90(pixels, round(frame.rotation / 90)))
+            frames.append(_as_displayed(pixels, frame))
             check_size((len(frames), *pixels.shape))
     if not frames:
         raise ValueError("it has no frames")
@@ -46,6 +48,16 @@ def read_video(path: Path) -> Loaded:
         frames.pop()
     array = array[..., 0] if channels == 1 else array
     return Loaded(array, ("frame", "height", "width", "channel")[: array.ndim])
+
+
+def _as_displayed(pixels: Array, frame: Any) -> Array:
+    """The display matrix takes (x, y) to (a·x + c·y, b·x + d·y): it may mirror, as well as turn."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return pixels
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    pixels, across, down = (pixels, a, d) if abs(a) >= abs(b) else (pixels.swapaxes(0, 1), c, b)
+    return pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
 
 def _frames(container: Any, stream: Any) -> Iterator[Any]:

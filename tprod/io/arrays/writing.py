@@ -1,173 +1,149 @@
 """One way out for arrays. Only formats that hold every entry exactly are written."""
 
-import dataclasses
+import contextlib
+import math
 import os
-from collections.abc import Callable, Mapping
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from tprod.arrays import Array, lazy
-from tprod.io.arrays import instruments
-from tprod.io.arrays.reading import HDF5_SUFFIXES, NIFTI_SUFFIXES
+from tprod.arrays import lazy
+from tprod.io.arrays import (
+    envi,
+    hdf5,
+    headers,
+    image_folders,
+    matlab,
+    meaning,
+    mgh,
+    netcdf,
+    netpbm,
+    nifti,
+    numpy_files,
+    pictures,
+    tiff,
+)
+from tprod.io.arrays.data_arrays import as_loaded
+from tprod.io.arrays.stored import StoredArray
 from tprod.io.atomic import check_destination, replacing
 from tprod.io.loaded import Loaded
+from tprod.io.scaling import Scaling
 
-NAMED_SUFFIXES = (".npz", ".mat", *HDF5_SUFFIXES)
-"""The formats that hold several arrays."""
-
-_TIFF_CODES = {"height": "Y", "width": "X", "channel": "S", "band": "C", "frame": "T"}
+Writer = Callable[[Path, Loaded], None]
 
 
-def write(path: str | os.PathLike[str], data: Loaded | Array) -> None:
-    """Write an array in the format that the suffix names, or with none, as a folder of images."""
-    path = Path(path)
-    loaded = (
-        data
-        if isinstance(data, Loaded)
-        else Loaded(data if lazy.is_dask(data) else np.asarray(data))
-    )
-    writer = check_writable(path)
-    if lazy.is_dask(loaded.array) and writer is not _write_npy:
-        loaded = dataclasses.replace(loaded, array=lazy.compute(loaded.array)[0])
-    with replacing(path, is_folder=writer is _write_folder) as draft:
-        try:
-            writer(draft, loaded)
-        except (OSError, MemoryError):
-            raise
-        except Exception as error:  # Each library has its own for what it cannot hold.
-            raise ValueError(f"cannot write {path}: {error}; .npy holds any array") from error
+class NotKeptWarning(UserWarning):
+    """The format that was written has no place for something that came with the array."""
+
+
+class Format(NamedTuple):
+    """A writer, and what it has a place for."""
+
+    write: Writer
+    keeps: tuple[str, ...] = ()
+    """Keys of `Loaded.metadata`."""
+    most_codes: float | None = 0
+    """How many codes for no data it can declare. None if the writer takes masked arrays."""
+    holds_scaling: Callable[[Scaling], bool] = lambda scaling: False
+
+
+def write(path: str | os.PathLike[str], data: Any) -> None:
+    """Write an array in the format that the suffix names, or with none, as a folder of images.
+
+    Masked entries are written as the format's code for no data, or as NaN. What the format has no
+    place for is named in a `NotKeptWarning`.
+
+    Args:
+        data: An array, which may be masked, Dask's or xarray's, or what `read` returned.
+    """
+    path, loaded = Path(path), as_loaded("data", data)
+    form = check_writable(path)
+    if isinstance(loaded.array, StoredArray):
+        loaded = replace(loaded, array=loaded.array[...])
+    elif lazy.is_dask(loaded.array) and (form.write is not numpy_files.write_npy or loaded.no_data):
+        loaded = replace(loaded, array=lazy.compute(loaded.array)[0])
+    if tiff.alpha_is_mask(loaded):
+        loaded = replace(loaded, array=loaded.array.data)
+    with _naming_the_output(path):
+        is_scaled = loaded.scaling is not None and form.holds_scaling(loaded.scaling)
+        stored = meaning.as_stored(loaded) if is_scaled else meaning.unscaled(loaded)
+        stored = replace(stored, metadata=headers.translated(stored, form.keeps))
+        if form.most_codes is not None and not lazy.is_dask(stored.array):
+            stored = meaning.without_mask(stored, form.most_codes)
+        form.write(path, stored)
+    lost = headers.contents(stored.metadata, but=form.keeps)
+    if form.most_codes == 0 and stored.no_data and stored.no_data.found_in(stored.array).any():
+        codes = " or ".join(f"{code:g}" for code in stored.no_data.codes) or "out of range"
+        lost.append(f"the code for no data, so the entries that are {codes} look like values")
+    if lost:
+        warnings.warn(f"{path} has no place for {'; '.join(lost)}", NotKeptWarning, stacklevel=2)
 
 
 def write_named(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
     """Write several arrays, or strings, to a .npz, .mat or HDF5 file."""
-    with replacing(path) as draft:
-        _write_named(draft, arrays)
+    path = Path(path)
+    with _naming_the_output(path):
+        plain = {
+            name: meaning.without_mask(Loaded(x)).array if hasattr(x, "mask") else x
+            for name, x in arrays.items()
+        }
+        _NAMED_WRITERS.get(path.suffix.lower(), hdf5.write_named_hdf5)(path, plain)
 
 
-def check_writable(path: Path) -> Callable[[Path, Loaded], None]:
-    """The writer for `path`, if there is one and the place can be written."""
-    writers = [writer for ends, writer in _WRITERS.items() if path.name.lower().endswith(ends)]
-    if not writers and path.suffix and not path.is_dir():
-        known = ", ".join(suffix for ends in _WRITERS for suffix in ends)
+def check_writable(path: Path) -> Format:
+    """The format of `path`, if there is one and the place can be written."""
+    forms = [form for ends, form in _FORMATS.items() if path.name.lower().endswith(ends)]
+    if not forms and path.suffix and not path.is_dir():
         raise ValueError(
-            f"cannot write {path}: {path.suffix} is lossy or not known; use {known}, or a name "
-            "without a suffix for a folder of images"
+            f"cannot write {path}: {path.suffix} is lossy or not known; use {', '.join(SUFFIXES)}, "
+            "or a name without a suffix for a folder of images"
         )
-    check_destination(path, is_folder=not writers)
-    return writers[0] if writers else _write_folder
+    check_destination(path, is_folder=not forms)
+    if forms and forms[0].write is envi.write_envi:
+        with _naming_the_output(path, remedy=""):
+            envi.data_to_write(path)
+    return forms[0] if forms else _FOLDER
 
 
-def _write_named(path: Path, arrays: Mapping[str, Any]) -> None:
-    suffix = path.suffix.lower()
-    with path.open("w+b") as file:
-        if suffix == ".npz":
-            np.savez(file, **arrays)
-        elif suffix == ".mat":
-            import scipy.io
-
-            if any(getattr(array, "dtype", None) == np.float16 for array in arrays.values()):
-                raise ValueError("MATLAB has no float16")
-            scipy.io.savemat(file, dict(arrays))
-        else:
-            import h5py
-
-            with h5py.File(file, "w") as container:
-                container.update(arrays)
+@contextlib.contextmanager
+def _naming_the_output(path: Path, remedy: str = "; .npy holds any array") -> Iterator[None]:
+    try:
+        yield
+    except (OSError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # Each library has its own for what it cannot hold.
+        cause = str(error).removeprefix(f"cannot write {path}: ")
+        raise ValueError(f"cannot write {path}: {cause}{remedy * (';' not in cause)}") from error
 
 
-def _write_npy(path: Path, loaded: Loaded) -> None:
-    if lazy.is_dask(loaded.array):
-        return _stream_npy(path, loaded.array)
-    with path.open("wb") as file:
-        return np.save(file, loaded.array)
+def _whole(save: Writer) -> Writer:
+    def write_whole(path: Path, loaded: Loaded) -> None:
+        with replacing(path) as draft:
+            save(draft, loaded)
+
+    return write_whole
 
 
-def _stream_npy(path: Path, array: Array) -> None:
-    np.lib.format.open_memmap(path, "w+", array.dtype, array.shape)
-
-    def place(region: tuple[slice, ...], block: Array) -> None:
-        np.load(path, mmap_mode="r+")[region] = block
-
-    lazy.deliver(array, place)
-
-
-def _write_tiff(path: Path, loaded: Loaded) -> None:
-    import tifffile
-
-    axes, shape = loaded.axes, loaded.array.shape
-    codes = "".join(_TIFF_CODES.get(axis, "Q") for axis in axes)
-    options: dict[str, Any] = {"photometric": "minisblack", "metadata": {}}
-    if codes.endswith(("YXS", "YXC", "SYX")):
-        is_interleaved = not codes.endswith("X")
-        codes = codes[:-1] + "S" if is_interleaved else codes
-        options["planarconfig"] = "contig" if is_interleaved else "separate"
-        if "channel" in axes and shape[axes.index("channel")] in (3, 4):
-            options["photometric"] = "rgb"
-    if "YX" in codes:
-        options["metadata"] = {"axes": codes}
-    tifffile.imwrite(path, loaded.array, **options)
-
-
-def _fits_png(image: Array) -> bool:
-    is_picture = image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (2, 3, 4))
-    return is_picture and image.dtype in (np.uint8, np.uint16)
-
-
-def _write_picture(path: Path, loaded: Loaded) -> None:
-    image, is_png = np.ascontiguousarray(loaded.array), path.suffix.lower() == ".png"
-    if loaded.axes == ("channel", "height", "width"):
-        image = np.moveaxis(image, 0, 2).copy()
-    if is_png and image.ndim == 2 and image.dtype == bool:
-        from PIL import Image
-
-        Image.fromarray(image).save(path)
-        return
-    if not _fits_png(image) or not (is_png or image.shape[2:] in ((), (3,))):
-        raise ValueError(
-            f"{path.suffix} holds one 8- or 16-bit image, not {image.dtype} of shape {image.shape}"
-        )
-    if is_png:
-        import imagecodecs
-
-        path.write_bytes(imagecodecs.png_encode(image))
-    else:
-        import netpbmfile
-
-        kind: Any = "P5" if image.ndim == 2 else "P6"
-        netpbmfile.imwrite(path, image, magicnumber=kind, maxval=np.iinfo(image.dtype).max)
-
-
-def _write_folder(folder: Path, loaded: Loaded) -> None:
-    if loaded.axes[1:3] != ("height", "width"):
-        raise ValueError("a name without a suffix means a folder, but this is not a set of images")
-    suffix = ".png" if _fits_png(loaded.array[0]) else ".tif"
-    for name, image in zip(_image_names(loaded, suffix), loaded.array, strict=True):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        is_tiff = name.lower().endswith((".tif", ".tiff"))
-        (_write_tiff if is_tiff else _write_picture)(folder / name, Loaded(image, loaded.axes[1:]))
-
-
-def _image_names(loaded: Loaded, suffix: str) -> list[str]:
-    """The images' own names if they are safe and stay distinct, or else numbers."""
-    count, is_grey = len(loaded.array), loaded.array.ndim == 3
-    kept = (".tif", ".tiff", suffix, *((".pgm",) if is_grey and suffix == ".png" else ()))
-    paths = [PurePosixPath(name) for name in loaded.metadata.get("names", [])]
-    names = [
-        str(path if path.suffix.lower() in kept else path.with_suffix(suffix)) for path in paths
-    ]
-    escapes = any(path.anchor or ".." in path.parts for path in map(PureWindowsPath, names))
-    if len(names) == len({name.casefold() for name in names}) == count and not escapes:
-        return names
-    return [f"{index:0{len(str(count - 1))}}{suffix}" for index in range(count)]
-
-
-_WRITERS: dict[tuple[str, ...], Callable[[Path, Loaded], None]] = {
-    (".npy",): _write_npy,
-    NAMED_SUFFIXES: lambda path, loaded: _write_named(path, {"data": loaded.array}),
-    (".tif", ".tiff"): _write_tiff,
-    (".png", ".pgm", ".ppm"): _write_picture,
-    NIFTI_SUFFIXES: instruments.write_nifti,
-    (".hdr",): instruments.write_envi,
+_NAMED_WRITERS = {".npz": numpy_files.write_npz, ".mat": matlab.write_mat}
+_OF_VOLUMES = ("nifti", "mgh")
+_FOLDER = Format(image_folders.write_folder, ("names", "each"), None)
+_FORMATS = {
+    (".npy",): Format(numpy_files.write_npy),
+    tuple(_NAMED_WRITERS): Format(lambda path, loaded: write_named(path, {"data": loaded.array})),
+    hdf5.SUFFIXES: Format(hdf5.write_hdf5, ("labels",), math.inf),
+    netcdf.SUFFIXES: Format(netcdf.write_netcdf, ("labels",), math.inf, lambda scaling: True),
+    tiff.SUFFIXES: Format(tiff.write_tiff, ("geotiff", "palette"), None),
+    (".png",): Format(_whole(pictures.save_png)),
+    (".pgm", ".ppm"): Format(_whole(netpbm.save_netpbm)),
+    nifti.SUFFIXES: Format(
+        nifti.write_nifti, (*_OF_VOLUMES, "nifti_extensions"), 0, nifti.holds_exactly
+    ),
+    mgh.SUFFIXES: Format(mgh.write_mgh, _OF_VOLUMES),
+    (".hdr",): Format(envi.write_envi, ("envi",), 1),
 }
+
+SUFFIXES = tuple(suffix for ends in _FORMATS for suffix in ends)
+NAMED_SUFFIXES = (*_NAMED_WRITERS, *hdf5.SUFFIXES)
+"""The formats that hold several arrays."""

@@ -1,0 +1,15 @@
+from .arrays.masks import observed_entries as observed_entries
+from .arrays.reading import read as read
+from .arrays.stored import StoredArray as StoredArray
+from .arrays.tensors import check_format as check_format
+from .arrays.tensors import to_tensor as to_tensor
+from .arrays.tensors import write_like as write_like
+from .arrays.writing import NotKeptWarning as NotKeptWarning
+from .arrays.writing import check_writable as check_writable
+from .arrays.writing import write as write
+from .arrays.writing import write_named as write_named
+from .atomic import replacing as replacing
+from .loaded import MOST_ENTRIES as MOST_ENTRIES
+from .loaded import Loaded as Loaded
+from .outputs import check_outputs as check_outputs
+from .scaling import Scaling as Scaling
