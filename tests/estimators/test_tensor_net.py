@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tprod
@@ -48,6 +49,8 @@ def test_rows_of_a_table_are_folded_to_images():
     expected = TensorNetClassifier(**settings).fit(IMAGES, LABELS).predict_proba(IMAGES)
     folding = TensorNetClassifier(image_shape=(8, 8), **settings).fit(table, LABELS)
     assert_close(folding.predict_proba(table), expected, 1e-6)
+    tensor = torch.tensor(IMAGES, dtype=torch.float32, requires_grad=True)
+    assert_close(folding.predict_proba(tensor), expected, 1e-6)
 
 
 @pytest.mark.parametrize(

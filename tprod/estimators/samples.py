@@ -15,7 +15,7 @@ from sklearn.utils import (
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from tprod.arrays import Array, lazy, require_finite
+from tprod.arrays import Array, is_torch, lazy, require_finite, to_numpy
 from tprod.runtime.threads import for_each, split
 
 _ENTRIES_FOR_A_DEVICE = 2**26
@@ -32,6 +32,8 @@ class ScoresKnownTargets:
 
 def unmasked(name: str, values: Any) -> Any:
     """`values` in memory, unless some are masked. scikit-learn would use what lies beneath."""
+    if is_torch(values):
+        return to_numpy(values)
     if lazy.is_dask(values):
         values = lazy.compute(values)[0]
     if isinstance(values, list | tuple):
