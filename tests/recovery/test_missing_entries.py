@@ -40,6 +40,16 @@ def test_a_code_on_every_backend(put):
     assert_close(get(tprod.complete(put(CODED), missing=1e20, tolerance=1e-4)), CLEAN, 1e-2)
 
 
+def test_a_hole_in_a_field_far_from_zero(put):
+    waves = 8 * np.sin(np.arange(24) / 4)[:, None, None] * np.cos(np.arange(20) / 3)[:, None]
+    field = 290 + waves + 0.05 * random((24, 20, 4))
+    observed = np.ones((24, 20), bool)
+    observed[:7, :9] = False
+    filled = get(tprod.complete(put(field), observed, tolerance=1e-4))
+    assert np.array_equal(filled[observed], field[observed])
+    assert np.abs(filled - field).max() < 0.5
+
+
 @pytest.mark.parametrize(
     ("code", "dtype", "held"),
     [

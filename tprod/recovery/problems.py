@@ -34,6 +34,8 @@ from tprod.transforms import TransformLike, domain_for
 
 _WILD = 1e4
 """Times the median size of an entry."""
+_FAR = 10
+"""Times the standard deviation of the observed entries."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -122,7 +124,8 @@ def complete(
 
     An entry is filled in if it is NaN, masked, equal to `missing`, or false in `observed`. With
     `details`, the result is a `Recovery` whose `low_rank` is that tensor. The rest is as for
-    `robust_pca`.
+    `robust_pca`. Data whose mean is over ten times its spread, such as temperatures in kelvin, is
+    completed about that mean, and the ranks are then those of the rest.
 
     >>> A = np.ones((8, 8, 2))
     >>> A[3, 4, 1] = np.nan
@@ -176,7 +179,10 @@ def _recover(
         found = admm.solve(scaled, weight, observed, domain, tolerance, max_iterations, progress)
         return found._replace(low_rank=scale * found.low_rank, sparse=scale * found.sparse)
 
-    solution = solve(A) if weight == math.inf else _with_outliers_tamed(solve, A)
+    is_filling = weight == math.inf
+    solution = (
+        _about_a_far_mean(solve, A, observed) if is_filling else _with_outliers_tamed(solve, A)
+    )
     low_rank, sparse = solution.low_rank, solution.sparse
     if observed is not None:
         low_rank, sparse = (
@@ -218,6 +224,20 @@ def _with_outliers_tamed(solve: Callable[[Array], admm.Solution], A: Array) -> a
     if (xp.abs(found.low_rank[is_wild]) < (bound / 2)).all():
         return found._replace(sparse=found.sparse + (A - tamed))
     return solve(A)
+
+
+def _about_a_far_mean(
+    solve: Callable[[Array], admm.Solution], A: Array, observed: Array
+) -> admm.Solution:
+    """The nuclear norm draws gaps towards zero, which flattens them in a field of 290 ± 4."""
+    xp, known = namespace(A), A[observed]
+    peak = xp.abs(known).max()
+    known = known / (peak + (peak == 0))  # Squares must not overflow.
+    mean = known.mean()
+    if not 0 < _FAR * xp.sqrt((xp.abs(known - mean) ** 2).mean()) < xp.abs(mean):
+        return solve(A)
+    found = solve(xp.where(observed, A - peak * mean, 0))
+    return found._replace(low_rank=found.low_rank + peak * mean)
 
 
 def _observed_among(known: Array, observed: Any) -> Array:
