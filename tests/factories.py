@@ -1,6 +1,9 @@
 """Backends, transforms and random tensors that the tests share."""
 
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import torch
@@ -8,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests import oracles
 from tprod import transforms
+from tprod.runtime import threads
 
 
 class Batched(torch.Tensor):
@@ -129,6 +133,19 @@ def settings_for(draw, name, among=TRANSFORMS):
     tubes = tuple(draw(st.integers(1, (8, 5, 4)[len(others)])) for _ in names)
     sizes = tuple(draw(st.integers(1, 6)) for _ in range(4))
     return Setting(names, tubes, draw(st.sampled_from(DTYPES)), sizes, draw(st.integers(0, 99)))
+
+
+@contextlib.contextmanager
+def pretending_cores(count):
+    """tprod starts this many threads, whatever the machine has."""
+    with (
+        ThreadPoolExecutor(count) as pool,
+        mock.patch.object(threads._cores, "pool", pool),
+        mock.patch.object(threads, "_limits", lambda: [count]),
+        # So many of BLAS's own threads would spin for minutes on fewer cores.
+        mock.patch.object(threads.blas_threads, "libraries_of", lambda owner: []),
+    ):
+        yield
 
 
 def assert_close(actual, expected, tolerance):

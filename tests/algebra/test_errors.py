@@ -120,3 +120,8 @@ def test_non_finite_entries_are_located(put, call, value, word, side):
     bad[3, 1, 2] = value
     with pytest.raises(ValueError, match=rf"holds {word} at index \(3, 1, 2\)"):
         call(put(bad))
+
+
+def test_a_list_of_masked_slices_is_refused():
+    with pytest.raises(ValueError, match="masked entries"):
+        tprod.norm([np.ma.masked_less(random((3, 3)), 0)] * 2)

@@ -236,3 +236,21 @@ def test_a_killed_worker_changes_nothing(cluster, tmp_path):
     for killed, unharmed, direct in zip(*runs, JOBS["randomized"](A, "fft"), strict=True):
         assert np.array_equal(killed, unharmed)
         assert_close(killed, direct, 1e-9)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda A: tprod.matmul(A, A).compute(),
+        lambda A: tprod.svd(A, 2),
+        lambda A: tprod.randomized_svd(A, 2),
+        tprod.transforms.from_data,
+        tprod.norm,
+        tprod.qr,
+    ],
+)
+def test_masked_entries_are_never_used(job):
+    A = da.from_array(random((6, 6, 3)), chunks=3)
+    job(da.ma.masked_greater(A, 99))
+    with pytest.raises(ValueError, match=r"masked entries; fill them in with tprod\.complete"):
+        job(da.ma.masked_greater(A, 1))

@@ -130,10 +130,10 @@ def test_work_too_large_for_a_card_goes_in_chunks(job, batched, monkeypatch):
 
 def test_real_faces_stay_real_under_a_kernel_that_would_turn_them(batched):
     def kernel(faces):
-        return (faces * 1j if faces.is_complex() else faces,)
+        return faces * 1j if faces.is_complex() else faces
 
     stack = random((3, 2, 2)) + 0j
-    (found,) = schedule.map_faces(kernel, batched(stack), real=np.array([True, False, True]))
+    found = schedule.map_faces(kernel, batched(stack), real=np.array([True, False, True]))
     assert_close(found, stack * np.array([1, 1j, 1])[:, None, None], 0)
 
 

@@ -1,11 +1,15 @@
 """What tprod does to the process: threads, BLAS limits, memory and imports."""
 
 import multiprocessing
+import os
+import re
 import subprocess
 import sys
 import threading
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +17,10 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tprod
-from tests.factories import assert_close, random
-from tprod.runtime.threads import for_each, thread_count
+from tests.factories import assert_close, pretending_cores, random
+from tprod.arrays import caller_uses_torch
+from tprod.runtime.internals import blas_threads
+from tprod.runtime.threads import for_each, on_one_thread, thread_count
 
 needs_two_cores = pytest.mark.skipif(thread_count() < 2, reason="one core")
 
@@ -94,6 +100,16 @@ def test_a_child_forked_in_mid_run_gets_its_threads_back():
     assert process.exitcode == 0
 
 
+@pytest.fixture(params=["own", 12])
+def cores(request):
+    """This machine's cores, and then those of a laptop."""
+    if request.param == "own":
+        yield
+        return
+    with pretending_cores(request.param):
+        yield
+
+
 @pytest.mark.parametrize(
     "shape",
     [
@@ -111,7 +127,7 @@ def test_a_child_forked_in_mid_run_gets_its_threads_back():
 @pytest.mark.parametrize("transform", ["fft", "dct"])
 @pytest.mark.parametrize("is_rank_one", [False, True])
 def test_extra_memory_is_at_most_one_and_a_half_times_the_input(
-    shape, decompose, transform, is_rank_one
+    shape, decompose, transform, is_rank_one, cores
 ):
     A = (
         np.repeat(random((shape[0], 1, *shape[2:])), shape[1], axis=1)
@@ -160,7 +176,9 @@ def test_a_thread_can_work_on_after_the_main_one_has_ended():
 
 
 def run(program):
-    return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120).strip()
+    return subprocess.check_output(
+        [sys.executable, "-c", program], text=True, timeout=120, cwd=Path(__file__).parents[2]
+    ).strip()
 
 
 @needs_two_cores
@@ -186,7 +204,7 @@ def test_no_interrupt_is_lost_on_torchs_threads():
 import signal, torch
 caught = 0
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-from tprod.runtime.openmp import on_torch_threads
+from tprod.runtime.internals.openmp import on_torch_threads
 for delay in range(200):
     try:
         signal.setitimer(signal.ITIMER_REAL, 1e-4 + delay * 1e-6)
@@ -204,3 +222,91 @@ def test_a_numpy_call_after_one_with_torch():
     X = tprod.MTensor(random((200, 200)))[::-1]
     tprod.norm(torch.ones(2, 2))
     assert_close((tprod.inv(X) @ X).to_tensor(), np.eye(200), 1e-9)
+
+
+@needs_two_cores
+@needs_a_known_blas
+@pytest.mark.parametrize("user_ends_first", [False, True])
+def test_a_limit_entered_while_another_thread_works(user_ends_first):
+    before, running, finish = blas_limits(), threading.Event(), threading.Event()
+    work = threading.Thread(target=on_one_thread, args=[lambda: (running.set(), finish.wait(60))])
+    work.start()
+    running.wait(60)
+    with threadpool_limits(1):
+        if not user_ends_first:
+            finish.set()
+            work.join()
+        assert set(blas_limits()) == {1}
+    finish.set()
+    work.join()
+    assert blas_limits() == before
+
+
+def test_accelerate_gets_one_thread_in_each_worker(monkeypatch):
+    """Against a stand-in for its two functions, which keep a setting for each thread."""
+    own = threading.local()
+    framework = types.SimpleNamespace(
+        BLASGetThreading=lambda: getattr(own, "mode", 0),
+        BLASSetThreading=lambda mode: setattr(own, "mode", mode),
+    )
+    monkeypatch.setattr(blas_threads, "libraries", lambda: [blas_threads.Accelerate(framework)])
+    together = threading.Barrier(3, timeout=60)
+    with pretending_cores(3):
+        assert [x for _, x in for_each(lambda _: (together.wait(), own.mode), range(3))] == [1] * 3
+    assert (own.mode == 0) == (os.cpu_count() > 1)
+
+
+def test_without_other_libraries_internals_all_is_still_right():
+    program = """
+import numpy as np, threadpoolctl, torch
+from scipy.linalg import cython_blas, cython_lapack
+from unittest import mock
+with mock.patch.dict(cython_blas.__pyx_capi__, clear=True):
+    from tprod.runtime.internals import fortran, openmp, torch_modes
+with mock.patch("ctypes.CDLL", lambda path: object()):
+    assert not (openmp.is_available() or fortran.IS_AVAILABLE)
+bare = mock.Mock(["_C", "compiler"], _C=object())
+torch_modes.sys = mock.Mock(modules={"torch": bare})
+assert torch_modes.never_compiled(abs) is bare.compiler.disable.return_value
+import tprod
+from tests import oracles
+from tests.factories import assert_close, random, with_spectrum
+M = oracles.dft(4)
+for A in (random((90, 70, 4)), with_spectrum((160, 70, 4), np.logspace(0, -9, 70))):
+    best, B = oracles.truncation(A, M, 7).real, oracles.t_product(A, random((70, 2, 4)))
+    assert_close(tprod.svd(torch.tensor(A), 7).to_tensor(), best, 1e-11)
+    assert_close(tprod.svd(A).to_tensor(), A, 1e-13)
+    assert_close(tprod.multirank_svd(A, error=1e-12).to_tensor(), A, 1e-11)
+    assert tprod.randomized_svd(A, 7).relative_error < 1.05 * tprod.svd(A, 7).relative_error
+    assert_close(oracles.t_product(*tprod.qr(A)), A, 1e-13)
+    assert_close(oracles.t_product(A, tprod.lstsq(A, B)), B, 1e-13)
+leaf = torch.tensor(random((3, 3, 4)), requires_grad=True)
+job = lambda A: tprod.sqrtm(tprod.matmul(A, tprod.transpose(tprod.svd(A).to_tensor())))
+print(torch.autograd.gradcheck(job, leaf, fast_mode=True))
+"""
+    assert run(program) == "True"
+
+
+def test_no_call_depends_on_the_one_before():
+    for job in (tprod.norm, tprod.svd, tprod.MTensor, lambda A: tprod.svd(A).U):
+        job(torch.ones(3, 2, 2))
+        assert not caller_uses_torch.get()
+    with pytest.raises(ValueError, match="NaN"):
+        tprod.svd(torch.full((2, 2), torch.nan))
+    assert not caller_uses_torch.get()
+
+
+def test_only_the_entry_asks_which_backend_it_has():
+    package = Path(tprod.__file__).parent
+    asking = re.compile(
+        r"is_torch|is_dask|host_view|suits_host|isinstance\(.*ndarray|is (not )?np\b"
+    )
+    files = [
+        x
+        for name in ("algebra", "decompositions", "recovery")
+        for x in (package / name).glob("*.py")
+    ]
+    assert {x.name for x in files if asking.search(x.read_text("utf-8"))} == {
+        "entry.py",
+        "blocked.py",
+    }

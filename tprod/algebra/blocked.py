@@ -13,7 +13,7 @@ from tprod.transforms import TransformLike, domain_for
 from tprod.transforms.product import multiply_tensors
 
 
-def blocked_product(A: Any, B: Any, transform: TransformLike) -> Array:
+def blocked_product(A: Any, B: Any, transform: TransformLike | None) -> Array:
     """Lazily: each block of the result is a sum of products of blocks with whole tubes."""
     if any(is_torch(x) or isinstance(x, MTensor) for x in (A, B)):
         raise ValueError("one operand is a Dask array; give the other as a Dask or NumPy array")
@@ -21,7 +21,7 @@ def blocked_product(A: Any, B: Any, transform: TransformLike) -> Array:
     require_same_tubes(A.shape, B.shape)
     require_chained(A.shape, B.shape)
     tubes = A.shape[2:]
-    domain = domain_for(transform, tubes, working_dtype(A, B))
+    domain = domain_for("fft" if transform is None else transform, tubes, working_dtype(A, B))
     rows, inner, columns = A.shape[0], A.shape[1], B.shape[1]
     result_bytes = rows * columns * math.prod(tubes) * domain.dtype.itemsize
     if not lazy.is_small(A, B) or result_bytes > 4 * lazy.block_bytes():

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from tprod.algebra.entry import entry
 from tprod.algebra.functions import function_of
-from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import Operand, operands
 from tprod.algebra.shapes import require_chained, require_square
-from tprod.arrays import Array, Constant, as_array, cast, is_torch, working_dtype
+from tprod.arrays import Array, as_array, beside, cast, working_dtype
 from tprod.facewise.polynomial import Basis, require_basis, terms
 from tprod.transforms import TransformLike
 from tprod.transforms.product import multiply_faces
 
 
+@entry("A", "X")
 def polynomial_filter(
     A: Any,
     X: Any,
@@ -35,7 +36,7 @@ def polynomial_filter(
     """
     require_basis(basis)
     shift, signal = _checked("polynomial_filter", A, X, transform)
-    domain, faces, signals = shift.domain, shift.transformed().faces, signal.transformed().faces
+    domain, faces, signals = shift.domain, shift.faces, signal.faces
     taps = as_array("coefficients", coefficients)
     if taps.ndim == 0 or len(taps) == 0 or tuple(taps.shape[1:]) not in ((), domain.tubes):
         raise ValueError(
@@ -43,16 +44,11 @@ def polynomial_filter(
         )
     if working_dtype(taps).kind == "c" and domain.dtype.kind == "f":
         raise ValueError("coefficients are complex but A and X are real; make one of those complex")
-    if is_torch(taps) and shift.was_torch:
-        faces, signals = shift.export(faces), shift.export(signals)
-    if is_torch(taps) and not is_torch(faces):
-        raise ValueError("coefficients is a torch tensor but A is not; pass all in one library")
-    taps = cast(taps, domain.dtype)
-    taps = taps if is_torch(taps) else Constant(taps).like(faces.real)
+    taps = cast(beside("coefficients", taps, faces), domain.dtype)
     gains = domain.to_faces(taps[:, None]).swapaxes(0, 1)[..., None] if taps.ndim > 1 else taps
     powers = terms(lambda x: multiply_faces(faces, x), signals, len(taps), basis)
     total = sum(gain * power for gain, power in zip(gains, powers, strict=True))
-    return shift.in_kind(MTensor.from_faces(total, domain))
+    return shift.in_kind(total)
 
 
 def spectral_filter(
@@ -67,7 +63,7 @@ def spectral_filter(
            [3.]])
     """
     shift, signal = _checked("spectral_filter", A, X, transform)
-    return shift.in_kind(function_of(shift, response, signal.transformed().faces))
+    return shift.in_kind(function_of(shift, response, signal.faces))
 
 
 def _checked(job: str, A: Any, X: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:

@@ -6,28 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from tprod.algebra.mtensor import MTensor
+from tprod.algebra.entry import entry
 from tprod.algebra.operands import Operand, operand
 from tprod.algebra.shapes import require_square
-from tprod.arrays import (
-    Array,
-    cast,
-    detach,
-    is_within_torch_func,
-    namespace,
-    precision,
-    to_numpy,
-    tracks_gradients,
-    working_dtype,
-)
-from tprod.facewise import factorisations
-from tprod.facewise.derivatives import is_resolved
+from tprod.arrays import Array, beside, cast, detach, namespace, precision, working_dtype
+from tprod.facewise import cholesky as cholesky_kernels
+from tprod.facewise.eigen_functions import compose, divided_differences
+from tprod.facewise.eigh import eigh
 from tprod.facewise.exponential import exponential
 from tprod.facewise.routines.primitives import adjoint
+from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
 from tprod.transforms.product import multiply_faces
 
 
+# The caller's function must get the caller's kind of array, so this takes no `entry`.
 def funm(A: Any, function: Callable[[Array], Array], transform: TransformLike | None = None) -> Any:
     """Q ⋆ f(D) ⋆ Qᵀ, where A = Q ⋆ D ⋆ Qᵀ is Hermitian.
 
@@ -44,78 +37,58 @@ def funm(A: Any, function: Callable[[Array], Array], transform: TransformLike | 
 def eigenpairs(given: Operand) -> tuple[Array, Array]:
     """The rising eigenvalues and the eigenvectors of the faces, which must be Hermitian."""
     require_square("eigh", given.shape)
-    values, vectors, asymmetry = given.map(factorisations.eigh)
-    factorisations.require_hermitian(values, asymmetry)
+    values, vectors, asymmetry = given.map(eigh)
+    _require_hermitian(given, values, asymmetry)
     return values, vectors
+
+
+def _largest(values: Array) -> Array:
+    """The largest size among each face's values (faces, m)."""
+    return namespace(values).max(abs(detach(values)), axis=1)
+
+
+def _require_hermitian(given: Operand, values: Array, asymmetry: Array) -> None:
+    """Each face is judged by its own size, so that a large mean in one excuses no other."""
+    sizes, side = _largest(values), values.shape[1]
+    own = (side * float(precision(values).eps)) ** 0.5 * sizes
+    if (asymmetry > own + side**0.5 * given.domain.rounding_errors(sizes)).any():
+        raise ValueError(
+            "A is not Hermitian: it differs from tprod.transpose(A) under this transform; "
+            "pass the mean of the two, or use svd"
+        )
 
 
 def function_of(
     given: Operand, function: Callable[[Array], Array], signal: Array | None = None
-) -> MTensor:
-    """f(A), or its product with the faces `signal`, for which it is not formed."""
+) -> Array:
+    """The faces of f(A), or their products with the faces `signal`, for which it is not formed."""
     values, vectors = eigenpairs(given)
-    gains = function(given.export(values))
+    gains = function(values)
     if np.shape(gains) != values.shape or working_dtype(gains).kind == "c":
         raise ValueError("the function must give one real number for each eigenvalue")
-    if given.was_torch and tracks_gradients(gains):
-        vectors, signal = given.export(vectors), signal if signal is None else given.export(signal)
-    elif given.was_torch:
-        gains = to_numpy(gains)
-    back = adjoint(vectors)
-    scores = back if signal is None else multiply_faces(back, signal)
-    filtered = cast(scores * gains[..., None], working_dtype(vectors))
+    gains = cast(beside("the function's result", gains, values), working_dtype(values))
     if given.is_tracked:
-        filtered = _with_repeats(filtered, given, function, values, vectors, scores)
-    return MTensor.from_faces(multiply_faces(vectors, filtered), given.domain)
+        errors = given.domain.rounding_errors(_largest(values))
+        divided = divided_differences(function, values, gains, errors)
+        signals = () if signal is None else (signal,)
+        vectors = cast(vectors, given.domain.face_dtype)
+        return map_faces(compose, given.faces, gains, divided, vectors, *signals)
+    scores = adjoint(vectors) if signal is None else multiply_faces(adjoint(vectors), signal)
+    return multiply_faces(vectors, scores * gains[..., None])
 
 
-def _with_repeats(
-    filtered: Array,
-    given: Operand,
-    function: Callable[[Array], Array],
-    values: Array,
-    vectors: Array,
-    scores: Array,
-) -> Array:
-    """Adds a zero whose derivative is the part that repeated eigenvalues' vectors cannot carry.
-
-    There the divided difference of f is its slope (Daleckii and Krein, 1965).
-    """
-    values, vectors = values.detach(), vectors.detach()
-    is_repeated = ~is_resolved(values[:, None] - values[..., None], values)
-    is_repeated.diagonal(0, 1, 2).fill_(False)
-    if not is_repeated.any():
-        return filtered
-    slopes = _slopes(function, values).nan_to_num(0, 0, 0)
-    faces = given.transformed().faces
-    change = vectors.mH @ (faces - faces.detach()) @ vectors
-    weights = is_repeated * (slopes[:, None] + slopes[..., None]) / 4
-    return filtered + (weights * (change + change.mH)) @ scores.detach()
-
-
-def _slopes(function: Callable[[Array], Array], values: Array) -> Array:
-    import torch
-
-    if is_within_torch_func():
-        return torch.func.grad(lambda x: function(x).sum())(values).detach()
-    # Hooks of its own keep this graph out of any checkpoint.
-    with torch.autograd.graph.saved_tensors_hooks(detach, detach):
-        total = function(leaf := values.clone().requires_grad_()).sum()
-    slopes = torch.autograd.grad(total, leaf, allow_unused=True)[0] if total.requires_grad else None
-    return torch.zeros_like(values) if slopes is None else slopes
-
-
+@entry("A")
 def matrix_power(A: Any, exponent: float, transform: TransformLike | None = None) -> Any:
     """A ⋆ A ⋆ ... for an integer. For any other exponent, A must be positive semidefinite."""
     given = _square("matrix_power", A, transform)
     if not (isinstance(exponent, numbers.Real) and np.isfinite(float(exponent))):
         raise ValueError(f"exponent is {exponent!r}; it must be a real number")
     if exponent % 1 == 0:
-        return given.in_kind(given.transformed() ** int(exponent))
+        return given.in_kind((given.transformed() ** int(exponent)).faces)
 
     def power(values: Array) -> Array:
-        noise = 4 * values.shape[1] ** 0.5 * precision(values).eps * abs(detach(values)).max()
-        if values.min() < -noise or (exponent < 0 and values.min() <= noise):
+        noise = given.domain.rounding_errors(_largest(values)) * values.shape[1] ** 0.5 / 4
+        if (values[:, 0] <= noise if exponent < 0 else values[:, 0] < -noise).any():
             kind = "definite" if exponent < 0 else "semidefinite"
             raise ValueError(f"A is not positive {kind}, so it has no real power {exponent}")
         return namespace(values).clip(values, min=0) ** exponent
@@ -128,20 +101,22 @@ def sqrtm(A: Any, transform: TransformLike | None = None) -> Any:
     return matrix_power(A, 0.5, transform)
 
 
+@entry("A")
 def expm(A: Any, transform: TransformLike | None = None) -> Any:
     """I + A + A ⋆ A / 2 + ..., for any square A."""
     given = _square("expm", A, transform)
-    return given.in_kind(MTensor.from_faces(given.map(exponential)[0], given.domain))
+    return given.in_kind(given.map(exponential))
 
 
+@entry("A")
 def cholesky(A: Any, transform: TransformLike | None = None) -> Any:
     """L with A = L ⋆ transpose(L) and lower triangular faces, for positive definite A."""
     given = _square("cholesky", A, transform)
-    lower, diagonal, asymmetry = given.map(factorisations.cholesky, bound_by="scipy")
-    factorisations.require_hermitian(diagonal, asymmetry)
+    lower, diagonal, asymmetry = given.map(cholesky_kernels.cholesky)
+    _require_hermitian(given, diagonal, asymmetry)
     if not namespace(lower).isfinite(detach(lower).diagonal(0, 1, 2)).all():
         raise ValueError("A is not positive definite: a transformed face has an eigenvalue ≤ 0")
-    return given.in_kind(MTensor.from_faces(lower, given.domain))
+    return given.in_kind(lower)
 
 
 def _square(job: str, A: Any, transform: TransformLike | None) -> Operand:

@@ -19,7 +19,6 @@ from tprod.arrays import (
     conj,
     namespace,
     numpy_dtype,
-    precision,
     same_library,
     working_dtype,
 )
@@ -202,9 +201,8 @@ def solved(A: MTensor, *right_sides: MTensor) -> MTensor:
         inverses.solve if right_sides else inverses.inverse,
         *(operand.faces for operand in (A, *right_sides)),
         real=A.domain.real_faces,
-        bound_by="scipy",
     )
-    if not float(norms.max()) * float(inverse_norms.max()) * precision(norms).eps < 0.1:
+    if not (A.domain.rounding_errors(norms) * inverse_norms).max() < 1:
         require_finite_faces(A.faces)
         raise np.linalg.LinAlgError(
             "A is singular to working precision under this transform; use pinv or lstsq"

@@ -1,121 +1,76 @@
 """Accepting arrays and MTensors alike."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 from tprod.algebra.mtensor import MTensor, aligned
 from tprod.algebra.shapes import require_same_tubes
-from tprod.arrays import (
-    Array,
-    as_tensor,
-    convert_like,
-    detach,
-    export,
-    is_recorded_on_host,
-    is_torch,
-    same_library,
-    tracks_gradients,
-    working_dtype,
-)
-from tprod.facewise.routines.primitives import Parts
-from tprod.facewise.svd import (
-    cut_to_rank,
-    singular_values,
-    thin_svd,
-    truncated_svd,
-    truncation_workspace,
-)
-from tprod.runtime.kernels import Kernel
-from tprod.runtime.schedule import map_faces
-from tprod.runtime.threads import Library
+from tprod.arrays import Array, as_tensor, convert_like, detach, same_library, working_dtype
+from tprod.facewise.svd import singular_values, svd_kernel, thin_svd
+from tprod.facewise.triplets import Truncation
+from tprod.runtime.kernels import Kernel, Stacks
+from tprod.runtime.schedule import is_recorded_on_host, map_faces
 from tprod.transforms import Domain, TransformLike, domain_for
 from tprod.transforms.mapping import NamingNonFinite, map_tensor
 
 
-class Operand(NamedTuple):
-    """A user's array or MTensor, checked but not yet transformed."""
+class Operand:
+    """A user's array or MTensor, checked, and transformed only when its faces are needed."""
 
-    name: str
-    value: Any
-    domain: Domain
-    was_torch: bool = False
-    """Whether `value` is NumPy's view of the user's tensor, whose results must be exported."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.value.shape)
-
-    @property
-    def is_transformed(self) -> bool:
-        return isinstance(self.value, MTensor)
-
-    @property
-    def array(self) -> Array:
+    def __init__(self, name: str, value: Any, domain: Domain) -> None:
+        self.name, self.value, self.domain = name, value, domain
+        self.shape: tuple[int, ...] = tuple(value.shape)
+        self.is_transformed = isinstance(value, MTensor)
+        self.array: Array = value.faces if self.is_transformed else value
         """An array in the operand's library and on its device."""
-        return self.value.faces if self.is_transformed else self.value
+        self.is_tracked = domain.is_tracked(self.array)
+        """Whether autograd follows its faces."""
+        self._faces: Array = self.array if self.is_transformed else None
 
     @property
-    def is_tracked(self) -> bool:
-        """Whether autograd follows its faces."""
-        return tracks_gradients(self.array) or (self.domain.is_trainable and is_torch(self.array))
+    def faces(self) -> Array:
+        """(faces, rows, columns), with one of each conjugate pair."""
+        if self._faces is None:
+            self._faces = self.domain.to_faces(self.value)
+        return self._faces
 
     def tensor(self) -> Array:
         return self.value.to_tensor() if self.is_transformed else self.value
 
     def transformed(self) -> MTensor:
-        if self.is_transformed:
-            return self.value
-        return MTensor.from_faces(self.domain.to_faces(self.value), self.domain)
+        return MTensor.from_faces(self.faces, self.domain)
 
-    def map(
-        self,
-        kernel: Kernel,
-        *per_face: Array,
-        workspace: float | None = None,
-        bound_by: Library = "numpy",
-    ) -> Parts:
+    def naming_non_finite(self) -> NamingNonFinite:
+        """A context in which a kernel's complaint about NaN says where in the tensor that is."""
+        return NamingNonFinite({self.name: self.tensor})
+
+    def map(self, kernel: Kernel, *per_face: Array) -> Stacks:
         """Run `kernel` on the faces, and on NumPy arrays with an entry for each."""
-        with NamingNonFinite({self.name: self.tensor}):
-            if not self.is_transformed:
-                return map_tensor(
-                    kernel,
-                    self.domain,
-                    self.value,
-                    *per_face,
-                    workspace=workspace,
-                    bound_by=bound_by,
-                )
+        with self.naming_non_finite():
+            if self._faces is None and not self.is_tracked:  # The faces need not all be held.
+                return map_tensor(kernel, self.domain, self.value, *per_face)
             extras = (convert_like(values, self.array) for values in per_face)
-            return map_faces(
-                kernel, self.array, *extras, real=self.domain.real_faces, bound_by=bound_by
-            )
+            return map_faces(kernel, self.faces, *extras, real=self.domain.real_faces)
 
-    def svd(self, rank: int) -> Parts:
-        """`truncated_svd` of the faces."""
-        if self.is_tracked:
-            return cut_to_rank(self.map(thin_svd, bound_by="scipy"), rank)
-        workspace = truncation_workspace(self.shape[0], self.shape[1], rank)
-        kernel = functools.partial(truncated_svd, rank=rank)
-        return self.map(kernel, workspace=workspace, bound_by="scipy")
+    def svd(self, rank: int) -> Truncation:
+        """The leading triplets of each face."""
+        return self.map(svd_kernel(rank, self.is_tracked)).cut(rank)
 
     def singular_values(self) -> Array:
         """(faces, min(rows, columns))."""
         if is_recorded_on_host(self.array):
-            return self.map(thin_svd, bound_by="scipy")[1]
-        return self.map(singular_values, bound_by="scipy")[0]
+            return self.map(thin_svd).values
+        return self.map(singular_values)
 
     def untracked(self) -> "Operand":
         """For results that have no gradient."""
-        if self.is_transformed:
-            return self._replace(value=MTensor.from_faces(detach(self.array), self.domain))
-        return self._replace(value=detach(self.value))
+        array = detach(self.array)
+        value = MTensor.from_faces(array, self.domain) if self.is_transformed else array
+        return Operand(self.name, value, self.domain)
 
-    def in_kind(self, result: MTensor) -> Any:
-        """An MTensor for whoever passed one, and an array for whoever passed an array."""
-        return result if self.is_transformed else self.export(result.to_tensor())
-
-    def export(self, result: Array) -> Array:
-        return export(result, self.was_torch)
+    def in_kind(self, faces: Array) -> Any:
+        """These faces as an MTensor for whoever passed one, and otherwise as an array."""
+        result = MTensor.from_faces(faces, self.domain)
+        return result if self.is_transformed else result.to_tensor()
 
 
 def operand(A: Any, transform: TransformLike | None, may_derive: bool = False) -> Operand:
@@ -132,9 +87,7 @@ def operand(A: Any, transform: TransformLike | None, may_derive: bool = False) -
     A = as_tensor("A", A)
     transform = "fft" if transform is None else transform
     data = A if may_derive else None
-    domain = domain_for(transform, tuple(A.shape[2:]), working_dtype(A), data)
-    view = domain.on_host(A)
-    return Operand("A", A, domain) if view is None else Operand("A", view, domain, view is not A)
+    return Operand("A", A, domain_for(transform, tuple(A.shape[2:]), working_dtype(A), data))
 
 
 def operands(A: Any, B: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:
@@ -150,7 +103,4 @@ def operands(A: Any, B: Any, transform: TransformLike | None) -> tuple[Operand, 
     require_same_tubes(A.shape, B.shape)
     transform = "fft" if transform is None else transform
     domain = domain_for(transform, tuple(A.shape[2:]), working_dtype(A, B))
-    first, second = domain.on_host(A), domain.on_host(B)
-    if first is None or second is None:
-        return Operand("A", A, domain), Operand("B", B, domain)
-    return Operand("A", first, domain, first is not A), Operand("B", second, domain, first is not A)
+    return Operand("A", A, domain), Operand("B", B, domain)

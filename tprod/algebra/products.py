@@ -7,32 +7,25 @@ import numpy as np
 
 from tprod.algebra.blocked import blocked_product
 from tprod.algebra.diagonal import diagonal_tensor
+from tprod.algebra.entry import DaskRoute, entry
 from tprod.algebra.operands import operand, operands
 from tprod.algebra.shapes import require_chained, tube_lengths
 from tprod.arrays import (
     Array,
     as_array,
     as_tensor,
+    beside,
     cast,
-    convert_like,
-    fresh_copy,
-    is_complex,
-    is_torch,
     namespace,
-    numpy_dtype,
     require_count,
-    same_library,
     working_dtype,
 )
-from tprod.arrays.lazy import is_dask
+from tprod.arrays.devices import placed, requested_dtype
 from tprod.transforms import TransformLike, domain_for
-from tprod.transforms.product import (
-    multiply_in_torch,
-    multiply_tensors,
-    suits_torch,
-)
+from tprod.transforms.product import multiply_tensors
 
 
+@entry("A", "B", dask=DaskRoute(blocked_product))
 def matmul(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
     """The ⋆M product of A (m, p, *tubes) and B (p, q, *tubes), of shape (m, q, *tubes).
 
@@ -45,15 +38,11 @@ def matmul(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
     Reference: Kernfeld, Kilmer and Aeron, "Tensor–tensor products with invertible linear
     transforms", 2015.
     """
-    if is_dask(A) or is_dask(B):
-        return blocked_product(A, B, "fft" if transform is None else transform)
     left, right = operands(A, B, transform)
     if left.is_transformed:
         return left.value @ right.value
-    require_chained(left.value.shape, right.value.shape)
-    if left.was_torch and suits_torch(left.domain, left.value, right.value):
-        return multiply_in_torch(left.domain, left.export(left.value), left.export(right.value))
-    return left.export(multiply_tensors(left.domain, left.value, right.value))
+    require_chained(left.shape, right.shape)
+    return multiply_tensors(left.domain, left.value, right.value)
 
 
 def facewise_product(A: Any, B: Any) -> Array:
@@ -66,10 +55,8 @@ def mode3_product(A: Any, M: Any, axis: int = 2) -> Array:
 
     `axis` picks another tube axis of a tensor that has several.
     """
-    A, M = as_tensor("A", A), as_array("M", M)
-    if isinstance(M, np.ndarray) and is_torch(A):
-        M = convert_like(np.array(M, working_dtype(M)), A)
-    same_library(A, M)
+    A = as_tensor("A", A)
+    M = beside("M", as_array("M", M), A)
     A = A[..., None] if A.ndim == 2 else A
     if not -A.ndim <= axis < A.ndim:
         raise ValueError(f"axis is {axis}, but A has {A.ndim} axes")
@@ -89,6 +76,7 @@ def mode3_product(A: Any, M: Any, axis: int = 2) -> Array:
     return product.reshape(*before, M.shape[0], *after)
 
 
+@entry("A")
 def transpose(A: Any, transform: TransformLike | None = None) -> Any:
     """The tensor (p, m, *tubes) whose faces are the conjugate transposes of A's.
 
@@ -98,22 +86,7 @@ def transpose(A: Any, transform: TransformLike | None = None) -> Any:
     array([[[1., 3., 2.]]])
     """
     given = operand(A, transform)
-    if given.is_transformed:
-        return given.value.H
-    domain = given.domain
-    swapped = cast(given.value, domain.dtype).swapaxes(0, 1)
-    tensor = swapped if domain.tubes else swapped[..., None]
-    # Conjugating along one axis conjugates the others' entries too, which the next must undo.
-    for axis, one in enumerate(domain.transforms, start=2):
-        tensor = tensor if axis == 2 else tensor.conj()
-        if axis == tensor.ndim - 1:
-            tensor = one.conjugate(tensor)
-        else:
-            tensor = one.conjugate(tensor.swapaxes(axis, -1)).swapaxes(axis, -1)
-    tensor = tensor.real if domain.dtype.kind == "f" and is_complex(tensor) else tensor
-    tensor = tensor if domain.tubes else tensor[..., 0]
-    is_fresh = isinstance(tensor, np.ndarray) and tensor.flags.owndata and tensor.flags.c_contiguous
-    return given.export(tensor if is_fresh else fresh_copy(tensor))
+    return given.value.H if given.is_transformed else given.domain.transposed(given.value)
 
 
 def eye(
@@ -134,12 +107,7 @@ def eye(
     """
     size = require_count("size", size)
     lengths = tube_lengths(tubes)
-    is_torchs = type(dtype).__module__ == "torch"
-    domain = domain_for(transform, lengths, numpy_dtype(dtype if is_torchs else np.dtype(dtype)))
-    ones: Array = np.ones((domain.count, 1, 1), domain.face_dtype)
-    if is_torchs or device is not None:
-        import torch
-
-        ones = torch.as_tensor(ones, device=device)
+    domain = domain_for(transform, lengths, requested_dtype(dtype))
+    ones = placed(np.ones((domain.count, 1, 1), domain.face_dtype), dtype, device)
     unit = domain.to_tensor(ones)[0]
     return diagonal_tensor(namespace(unit).broadcast_to(unit, (size, *lengths)), size, size)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays.dtypes import cast, numpy_dtype
+from tprod.arrays.host import host_view
 from tprod.arrays.libraries import (
     Array,
+    convert_like,
     detach,
-    host_view,
     is_torch,
     namespace,
-    serves_torch,
     to_numpy,
 )
 
@@ -40,12 +40,26 @@ def _from_torch(name: str, tensor: Array) -> Array:
 def _from_other(name: str, value: Any) -> Array:
     if hasattr(value, "toarray"):
         raise ValueError(f"{name} is a sparse array; pass {name}.toarray()")
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; give them values with {name}.filled(...)")
+    value = unmasked(name, in_memory(value))
     try:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+
+
+def in_memory(value: Any) -> Any:
+    """A Dask array's values. `np.asarray` would drop the masks of its blocks."""
+    return value.compute() if hasattr(value, "__dask_graph__") else value
+
+
+def unmasked(name: str, value: Any) -> Any:
+    """`value` without its mask, which must hide nothing."""
+    if _has_masked(value):
+        raise ValueError(
+            f"{name} has masked entries; fill them in with tprod.complete({name}), "
+            f"or give them values with np.ma.filled({name}, ...)"
+        )
+    return value.data if isinstance(value, np.ma.MaskedArray) else value
 
 
 def as_tensor(name: str, value: Any) -> Array:
@@ -57,8 +71,6 @@ def as_tensor(name: str, value: Any) -> Array:
         )
     if 0 in tensor.shape:
         raise ValueError(f"{name} has shape {tuple(tensor.shape)}; no axis may be empty")
-    if type(tensor) is np.ndarray and serves_torch.get():
-        serves_torch.set(False)
     return tensor
 
 
@@ -72,6 +84,26 @@ def same_library(first: Array, second: Array) -> None:
         raise ValueError(
             f"the operands are on {first.device} and {second.device}; move one with .to(device)"
         )
+
+
+def _has_masked(value: Any) -> bool:
+    """Also in a list of arrays, or of such lists, whose masks `np.asarray` would drop."""
+    if isinstance(value, list | tuple):
+        return bool(value) and not np.isscalar(value[0]) and any(map(_has_masked, value))
+    return np.ma.is_masked(value)
+
+
+def beside(name: str, values: Array, like: Array) -> Array:
+    """Weights, such as a matrix or coefficients, in the library and on the device of `like`."""
+    if isinstance(values, np.ndarray):
+        is_there = isinstance(like, np.ndarray)
+        return (
+            values if is_there else convert_like(np.array(values, numpy_dtype(values.dtype)), like)
+        )
+    if isinstance(like, np.ndarray):
+        raise ValueError(f"{name} is a torch tensor but A is not; pass all in one library")
+    same_library(like, values)
+    return values
 
 
 def require_finite(name: str, array: Array) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import extras
-from tprod.arrays.dtypes import cast, working_dtype
+from tprod.arrays.dtypes import cast, numpy_dtype, working_dtype
 from tprod.arrays.libraries import Array
 
 
@@ -37,6 +37,24 @@ def to_device(array: Array, device: str) -> Array:
     dtype = np.dtype(np.uint8) if array.dtype == np.uint8 else working_dtype(array)
     sent = np.require(array, dtype, ["C", "W"])
     return cast(torch.from_numpy(sent).to(place), working_dtype(array))
+
+
+def requested_dtype(dtype: Any) -> np.dtype:
+    """The working dtype for a `dtype` argument, which may be NumPy's, torch's or None."""
+    return numpy_dtype(dtype if _is_torchs(dtype) else np.dtype(dtype))
+
+
+def placed(array: Array, dtype: Any, device: Any) -> Array:
+    """A new NumPy `array` as a torch tensor, if the caller named a torch dtype or a device."""
+    if device is None and not _is_torchs(dtype):
+        return array
+    import torch
+
+    return torch.as_tensor(array, device=device)
+
+
+def _is_torchs(dtype: Any) -> bool:
+    return type(dtype).__module__ == "torch"
 
 
 def free_bytes(tensor: Array) -> float:

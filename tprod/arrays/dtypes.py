@@ -37,8 +37,8 @@ def working_dtype(first: Array, *others: Array) -> np.dtype:
 
 def cast(array: Array, dtype: np.dtype) -> Array:
     """`array` in the NumPy `dtype` or its torch counterpart, copied only if it has to be."""
-    if isinstance(array, np.ndarray):
-        return array.astype(dtype, copy=False)
+    if isinstance(array.dtype, np.dtype):
+        return array if array.dtype == dtype else array.astype(dtype)
     wanted = _torch_dtype(dtype)
     return array if array.dtype == wanted else array.to(wanted)
 
@@ -57,6 +57,12 @@ def widened(array: Array) -> Array:
     if isinstance(array, np.ndarray) or array.is_mps:
         return array
     return cast(array, np.promote_types(numpy_dtype(array.dtype), np.float64))
+
+
+def narrowed(array: Array, like: Array) -> Array:
+    """A result of work on `widened(like)`, back in the precision of `like`."""
+    real = np.finfo(numpy_dtype(like.dtype)).dtype
+    return cast(array, np.promote_types(real, np.complex64) if is_complex(array) else real)
 
 
 def precision(array: Array) -> "np.finfo[Any]":

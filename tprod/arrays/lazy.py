@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import extras
+from tprod.arrays.checks import unmasked
 from tprod.arrays.dtypes import numpy_dtype
 from tprod.arrays.libraries import Array
 
@@ -52,11 +54,11 @@ def wrapped(array: Array, chunks: int | str = "auto") -> Array:
     if is_dask(array):
         return array
     # Dask would otherwise name it by hashing every entry.
-    return import_dask().array.from_array(np.asarray(array), chunks, name=False)
+    return import_dask().array.from_array(np.asanyarray(array), chunks, name=False)
 
 
 def checked(name: str, array: Array) -> Array:
-    """A Dask or NumPy tensor as a Dask array."""
+    """A Dask or NumPy tensor as a Dask array, which raises where it meets a masked entry."""
     array = wrapped(array)
     if array.ndim < 2 or not all(length > 0 for length in array.shape):
         raise ValueError(
@@ -64,6 +66,9 @@ def checked(name: str, array: Array) -> Array:
             "compute_chunk_sizes() finds lengths that are not known"
         )
     numpy_dtype(array.dtype)
+    if isinstance(import_dask().array.utils.meta_from_array(array), np.ma.MaskedArray):
+        plain = np.empty((0,) * array.ndim, array.dtype)
+        return array.map_blocks(functools.partial(unmasked, name), meta=plain)
     return array
 
 

@@ -1,16 +1,14 @@
 """Which library an array belongs to, and the ways between NumPy and torch."""
 
+import itertools
 import sys
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
-
-serves_torch = ContextVar("serves_torch", default=False)
-"""Whether the caller's latest tensor was torch's, which decides whose threads NumPy's work gets."""
 
 
 def is_torch(value: object) -> bool:
@@ -38,14 +36,22 @@ def tracks_gradients(array: Array) -> bool:
 
 
 def is_transformed(tensor: Array) -> bool:
-    """Whether `torch.func`, forward-mode differentiation or a tracer is following `tensor`."""
+    """Whether `torch.func`, a batch of gradients, forward mode or a tracer follows `tensor`."""
     torch = sys.modules["torch"]
     return (
-        torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-        or torch._C._functorch.is_legacy_batchedtensor(tensor)
+        torch.func.debug_unwrap(tensor, recurse=False) is not tensor
+        or (tensor.layout is torch.strided and not _has_memory(tensor))
         or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
         or torch.jit.is_tracing()
     )
+
+
+def _has_memory(tensor: Array) -> bool:
+    try:
+        tensor.untyped_storage()
+    except RuntimeError:
+        return False
+    return True
 
 
 def is_plain_cpu(tensor: Array) -> bool:
@@ -58,32 +64,6 @@ def is_plain_cpu(tensor: Array) -> bool:
         and not torch.compiler.is_compiling()
         and not is_transformed(tensor)
     )
-
-
-def is_recorded_on_host(*tensors: Array) -> bool:
-    """Whether autograd is all that keeps `host_view` from them."""
-    if isinstance(tensors[0], np.ndarray) or not any(tensor.requires_grad for tensor in tensors):
-        return False
-    torch = sys.modules["torch"]
-    return (
-        torch.is_grad_enabled()
-        and all(map(is_plain_cpu, tensors))
-        and not (is_within_torch_func() or torch.is_autocast_enabled("cpu"))
-    )
-
-
-def is_within_torch_func() -> bool:
-    return sys.modules["torch"]._C._are_functorch_transforms_active()
-
-
-def host_view(array: Array) -> Array | None:
-    """`array` as a NumPy array over the same memory, or None where torch must do the work."""
-    if isinstance(array, np.ndarray):
-        return array
-    if (array.requires_grad and sys.modules["torch"].is_grad_enabled()) or not is_plain_cpu(array):
-        return None
-    serves_torch.set(True)
-    return array.numpy(force=True)
 
 
 def to_numpy(array: Array) -> Array:
@@ -99,13 +79,6 @@ def convert_like(values: Array, like: Array) -> Array:
     return tensor if like.is_cpu else tensor.to(like.device)
 
 
-def export(values: Array, as_torch: bool) -> Array:
-    """A result for the user, who may have passed a torch tensor that NumPy stood in for."""
-    if not as_torch or is_torch(values):
-        return values
-    return sys.modules["torch"].from_numpy(np.asarray(values))
-
-
 def detach(array: Array) -> Array:
     return array if isinstance(array, np.ndarray) else array.detach()
 
@@ -116,3 +89,17 @@ def fresh_copy(array: Array) -> Array:
         return array.copy()
     # torch copies a transposed matrix on one thread, but anything of more axes on all.
     return array[None].clone(memory_format=sys.modules["torch"].contiguous_format).squeeze(0)
+
+
+def joined(stacks: Sequence[Array], axis: int) -> Array:
+    """`concat`. torch can batch gradients through `cat`, but not through that alias of it."""
+    xp = namespace(stacks[0])
+    return (np.concatenate if xp is np else xp.cat)(stacks, axis)
+
+
+def pieces(array: Array, lengths: list[int]) -> Sequence[Array]:
+    """Views of consecutive parts of the last axis."""
+    if is_torch(array):
+        return array.split(lengths, dim=-1)
+    ends = itertools.accumulate(lengths, initial=0)
+    return [array[..., start:stop] for start, stop in itertools.pairwise(ends)]

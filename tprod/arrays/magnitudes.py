@@ -5,14 +5,12 @@ import functools
 import numpy as np
 
 from tprod.arrays.dtypes import conj, numpy_dtype
+from tprod.arrays.host import caller_uses_torch, run_on_host, suits_host
 from tprod.arrays.libraries import (
     Array,
     detach,
-    export,
-    host_view,
     is_plain_cpu,
     namespace,
-    serves_torch,
 )
 
 # Long sums go in two stages, which keeps the rounding error low.
@@ -40,8 +38,8 @@ def frobenius_norm(array: Array, axis: tuple[int, ...] | None = None) -> Array:
     """The root of the sum of squared magnitudes: of all, along one axis, or of each face."""
     if isinstance(array, np.ndarray):
         norm = _unscaled(array, axis)
-    elif (view := host_view(array)) is not None:
-        return export(frobenius_norm(view, axis), as_torch=True)
+    elif suits_host(array):
+        return run_on_host(frobenius_norm, array, axis)
     else:
         norm = _recorded(array) if axis is None and is_plain_cpu(array) else None
     return _scaled(array, axis) if norm is None else norm
@@ -63,7 +61,7 @@ def _unscaled(array: Array, axis: tuple[int, ...] | None) -> Array | None:
     if axis is None:
         flat = array.ravel("K")
         # One long product is rough in single precision, and wakes BLAS's threads.
-        is_staged = flat.size > _STAGE and (flat.real.itemsize < 8 or serves_torch.get())
+        is_staged = flat.size > _STAGE and (flat.real.itemsize < 8 or caller_uses_torch.get())
         energy = squared_norms(flat[None, None])[0] if is_staged else np.vdot(flat, flat).real
         return np.sqrt(energy) if lowest < energy < np.inf else None
     if len(axis) == 1:

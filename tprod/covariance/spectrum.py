@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.entry import entry
 from tprod.algebra.functions import eigenpairs
-from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand
 from tprod.algebra.products import matmul, transpose
 from tprod.arrays import (
@@ -21,15 +21,14 @@ from tprod.facewise.polynomial import terms
 from tprod.transforms import TransformLike
 
 
+@entry("C")
 def principal_axes(C: Any, transform: TransformLike = "dct") -> tuple[Array, Array]:
     """The falling eigenvalues (m, *tubes) of C (m, m, *tubes), and its eigenvectors as columns."""
     given = operand(as_tensor("C", C), transform)
     values, vectors = eigenpairs(given)
     falling = (namespace(x).flip(x, axis=-1) for x in (values, vectors))
     values, vectors = (x.reshape(*x.shape[:2], -1) for x in falling)
-    values, vectors = (
-        given.in_kind(MTensor.from_faces(x, given.domain)) for x in (values, vectors)
-    )
+    values, vectors = (given.in_kind(x) for x in (values, vectors))
     return values[:, 0].real, vectors
 
 

@@ -2,16 +2,17 @@
 
 from typing import Any
 
+from tprod.algebra.entry import entry
 from tprod.algebra.operands import operand
-from tprod.arrays import Array, lazy
 from tprod.decompositions.result import TSVD
-from tprod.decompositions.streamed import methods
+from tprod.decompositions.streamed import routes
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
 from tprod.facewise.completion import complete
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
 
 
+@entry("A", dask=routes.SVD)
 def svd(
     A: Any,
     rank: int | None = None,
@@ -41,33 +42,18 @@ def svd(
     """
     if full_matrices and (rank is not None or error is not None):
         raise ValueError("full_matrices keeps everything; leave out rank and error, or it")
-    if lazy.is_dask(A):
-        return _of_dask(lazy.checked("A", A), rank, transform, error, full_matrices)
     given = operand(A, transform, may_derive=True)
     rows, columns = given.shape[:2]
     error = None if error is None else check_error(error, rank, given.domain)
     rank = min(rows, columns) if rank is None else check_rank(rank, given.shape)
 
-    parts = given.svd(rank)
+    found = given.svd(rank)
     if error is not None:
-        parts = cut_to_error(given, parts, error) or parts
-    left, values, right_h, remainders = parts
+        found = cut_to_error(given.domain, found, error) or found
     if full_matrices:
-        (left,) = map_faces(complete, left, real=given.domain.real_faces)
-        right_h = map_faces(complete, right_h.mT, real=given.domain.real_faces)[0].mT
-    return TSVD(given.domain, left, values, right_h, remainders).tie_to(given, rows >= columns)
-
-
-def _of_dask(
-    A: Array, rank: int | None, transform: TransformLike | None, error: float | None, is_full: bool
-) -> TSVD:
-    if lazy.is_small(A):
-        return methods.whole(
-            svd, A, rank=rank, transform=transform, error=error, full_matrices=is_full
+        left, right = (
+            map_faces(complete, x, real=given.domain.real_faces)
+            for x in (found.left, found.right_h.mT)
         )
-    if is_full:
-        raise ValueError("full_matrices is for arrays that fit in one task; take the thin t-SVD")
-    domain = methods.domain_of(A, transform)
-    if error is not None:
-        return methods.to_error(A, domain, check_error(error, rank, domain))
-    return methods.exact(A, domain, min(A.shape[:2]) if rank is None else check_rank(rank, A.shape))
+        found = found._replace(left=left, right_h=right.mT)
+    return TSVD.of(given, found)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from tprod.algebra.mtensor import MTensor
@@ -23,7 +22,7 @@ from tprod.arrays import (
     tracks_gradients,
     working_dtype,
 )
-from tprod.facewise.svd import thin_svd, truncated_svd
+from tprod.facewise.svd import svd_kernel
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import domain_for
 from tprod.transforms.hosvd import from_basis
@@ -91,8 +90,8 @@ def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
     with NamingNonFinite({"A": lambda: A}):
         for axis, rank in enumerate(ranks):
             unfolding = namespace(A).moveaxis(A, axis, 0).reshape(1, A.shape[axis], -1)
-            kernel = thin_svd if tracks_gradients(A) else partial(truncated_svd, rank=int(rank))
-            factors.append(map_faces(kernel, unfolding)[0][0, :, :rank])
+            kernel = svd_kernel(int(rank), tracks_gradients(A))
+            factors.append(map_faces(kernel, unfolding).left[0, :, :rank])
     core = cast(_multiply_modes(A, [conj(factor).T for factor in factors]), working_dtype(A))
     kept, whole = (float(frobenius_norm(detach(x))) for x in (core, A))
     error = math.sqrt(max(0, 1 - (kept / whole) ** 2)) if whole else 0.0

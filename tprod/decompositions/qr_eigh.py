@@ -3,11 +3,12 @@
 from typing import Any, Literal, NamedTuple
 
 from tprod.algebra.diagonal import diagonal_tensor
+from tprod.algebra.entry import entry
 from tprod.algebra.functions import eigenpairs
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import operand
 from tprod.arrays import namespace
-from tprod.facewise import factorisations
+from tprod.facewise import qr as qr_kernels
 from tprod.facewise.completion import complete
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
@@ -23,6 +24,7 @@ class EighResult(NamedTuple):
     eigenvectors: Any
 
 
+@entry("A")
 def qr(
     A: Any,
     transform: TransformLike | None = None,
@@ -37,16 +39,17 @@ def qr(
     if mode not in ("reduced", "complete"):
         raise ValueError(f"mode is {mode!r}; use 'reduced' or 'complete'")
     given = operand(A, transform)
-    basis, upper = given.map(factorisations.qr, bound_by="scipy")
+    basis, upper = given.map(qr_kernels.qr)
     if mode == "complete":
         xp = namespace(upper)
         upper = xp.concat(
             [upper, xp.zeros_like(basis[:, upper.shape[1] :, :1] * upper[:, :1])], axis=1
         )
-        (basis,) = map_faces(complete, basis, real=given.domain.real_faces)
-    return QRResult(*(given.in_kind(MTensor.from_faces(x, given.domain)) for x in (basis, upper)))
+        basis = map_faces(complete, basis, real=given.domain.real_faces)
+    return QRResult(given.in_kind(basis), given.in_kind(upper))
 
 
+@entry("A")
 def eigh(A: Any, transform: TransformLike | None = None) -> EighResult:
     """D and Q with A = Q ⋆ D ⋆ transpose(Q), for A (m, m, *tubes) equal to its own transpose.
 
@@ -60,5 +63,5 @@ def eigh(A: Any, transform: TransformLike | None = None) -> EighResult:
         faces = xp.moveaxis(diagonal_tensor(values.T, size, size), 2, 0)
         diagonal = MTensor.from_faces(faces, given.domain)
     else:
-        diagonal = given.export(diagonal_tensor(tubes.to_tensor()[:, 0], size, size))
-    return EighResult(diagonal, given.in_kind(MTensor.from_faces(vectors, given.domain)))
+        diagonal = diagonal_tensor(tubes.to_tensor()[:, 0], size, size)
+    return EighResult(diagonal, given.in_kind(vectors))

@@ -1,43 +1,49 @@
 """The result of every t-SVD."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tprod.algebra.diagonal import diagonal_tensor
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.operands import Operand
-from tprod.arrays import (
-    Array,
-    cast,
-    conj,
-    convert_like,
-    detach,
-    export,
-    frobenius_norm,
-    is_complex,
-    is_torch,
-    namespace,
-    to_numpy,
-)
+from tprod.arrays import Array, cast, conj, detach, frobenius_norm, is_complex, namespace, to_numpy
+from tprod.arrays.libraries import pieces
 from tprod.facewise.routines.primitives import adjoint
+from tprod.facewise.triplets import Ragged, Truncation
 from tprod.runtime.threads import split
 from tprod.transforms import Domain, Transform
 from tprod.transforms.product import multiply_faces, multiply_into_tensor
 
 
-def lazily(compute: Callable[[Any], Array]) -> Any:
+class Origin(NamedTuple):
+    """What a t-SVD knows of its tensor and its method, beyond the triplets."""
+
+    ranks: Array | None = None
+    """Each face's own rank, where the triplets are padded with zeros past it."""
+    iterations: Array | None = None
+    """Each face's power iterations, if it is randomized."""
+    measured_error: float | None = None
+    """Where M is not unitary, so that the faces' errors do not add up to the tensor's."""
+    is_promoted: bool = False
+    """Whether a real tensor has complex factors."""
+    tracked_faces: Array | None = None
+    """The tensor's faces, under autograd."""
+    is_sketched: bool = False
+    """Whether the approximation is only UUᴴA. The exact t-SVD's is AVVᴴ too."""
+
+
+def _lazily(compute: Callable[[Any], Array]) -> Any:
     """A cached property, unless under autograd: a first use in `no_grad` would detach it."""
 
     @functools.wraps(compute)
-    def get(fit: Any) -> Array:
+    def get(fit: "TSVD") -> Array:
         kept = vars(fit).get(compute.__name__)
         if kept is None:
             kept = compute(fit)
-            if not fit._is_tracked:
+            if fit.origin.tracked_faces is None:
                 vars(fit)[compute.__name__] = kept
         return kept
 
@@ -51,37 +57,60 @@ class TSVD:
     `to_tensor()`, `factors` and the errors cost nothing for factors that are never asked for.
     """
 
-    _iterations: Array | None = None
-    _measured_error: float | None = None
-    _source: Array | None = None
-    _is_tracked = False
-    _was_torch = False
-    _is_promoted = False
-
     def __init__(
-        self,
-        domain: Domain,
-        left: Array,
-        values: Array,
-        right_h: Array,
-        remainders: Array,
-        iterations: Array | None = None,
+        self, domain: Domain, triplets: Truncation | Ragged, origin: Origin | None = None
     ) -> None:
-        """The faces' U, σ and Vᴴ, and the norm (faces, 1) of what they leave of each face."""
-        self.domain = domain
-        self._left, self._right_h = cast(left, domain.face_dtype), cast(right_h, domain.face_dtype)
-        self._values, self._remainders, self._iterations = values, remainders, iterations
+        left, right_h = (cast(x, domain.face_dtype) for x in (triplets.left, triplets.right_h))
+        self.domain, self.origin = domain, origin or Origin()
+        self.triplets = triplets._replace(left=left, right_h=right_h)
 
-    def tie_to(self, given: Operand, projects_rows: bool) -> "TSVD":
-        """Take from the decomposed tensor what the factors alone cannot supply."""
-        self._was_torch = given.was_torch
-        self._is_promoted = self.domain.dtype.kind == "c" and not is_complex(given.array)
-        if given.is_tracked:
-            self._is_tracked = True
-            self._source, self._projects_rows = given.transformed().faces, projects_rows
-        if self.domain.gain is None:
-            self._measured_error = self._measure_error(given.tensor())
-        return self
+    @staticmethod
+    def of(
+        given: Operand,
+        triplets: Truncation | Ragged,
+        iterations: Array | None = None,
+        is_sketched: bool = False,
+    ) -> "TSVD":
+        """The result for a user's tensor, from the triplets of its faces."""
+        domain = given.domain
+        origin = Origin(
+            iterations=iterations,
+            is_promoted=domain.dtype.kind == "c" and not is_complex(given.array),
+            tracked_faces=given.faces if given.is_tracked else None,
+            is_sketched=is_sketched,
+        )
+        fit = TSVD(domain, triplets, origin)
+        if domain.gain is None:
+            fit.origin = origin._replace(measured_error=fit._measure_error(given.tensor()))
+        return fit
+
+    def map_arrays(self, convert: Callable[[Array], Array]) -> "TSVD":
+        """The same result with its factors in another library."""
+        left, values, right_h = map(
+            convert, (self.triplets.left, self.triplets.values, self.triplets.right_h)
+        )
+        iterations = None if self.origin.iterations is None else convert(self.origin.iterations)
+        triplets = self.triplets._replace(left=left, values=values, right_h=right_h)
+        return TSVD(self.domain, triplets, self.origin._replace(iterations=iterations))
+
+    @_lazily
+    def padded(self) -> Truncation:
+        """The triplets, with zeros up to the largest rank."""
+        return self.triplets.padded() if isinstance(self.triplets, Ragged) else self.triplets
+
+    @property
+    def face_ranks(self) -> Array:
+        """The rank of each stored face, in NumPy."""
+        if isinstance(self.triplets, Ragged):
+            return self.triplets.ranks
+        ranks = self.origin.ranks
+        return np.full(self.domain.count, self.rank) if ranks is None else ranks
+
+    @property
+    def _values(self) -> Array:
+        """σ (faces, rank), without padding the vectors."""
+        triplets = self.triplets
+        return triplets.pad(triplets.values) if isinstance(triplets, Ragged) else triplets.values
 
     @property
     def transform(self) -> Transform | tuple[Transform, ...]:
@@ -90,17 +119,25 @@ class TSVD:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self._left.shape[1], self._right_h.shape[2], *self.domain.tubes)
+        return (self.triplets.left.shape[1], self.triplets.right_h.shape[-1], *self.domain.tubes)
 
     @property
     def rank(self) -> int:
         """The number of singular tubes."""
-        return self._values.shape[1]
+        if isinstance(self.triplets, Ragged):
+            return max(1, int(self.triplets.ranks.max()))
+        return self.triplets.values.shape[1]
+
+    @property
+    def _widths(self) -> tuple[int, int]:
+        """The columns of U and of V, which are more than the rank with `full_matrices`."""
+        left, _, right_h, _ = self.padded
+        return left.shape[2], right_h.shape[1]
 
     @property
     def multirank(self) -> Array:
         """How many singular triplets each transformed face keeps, as a NumPy array `tubes`."""
-        return self.domain.over_all_faces(self._ranks)
+        return self.domain.over_all_faces(self.face_ranks)
 
     @property
     def storage(self) -> int:
@@ -114,84 +151,73 @@ class TSVD:
         for axis, transform in enumerate(self.domain.transforms):
             used = np.moveaxis(ranks, axis, 0).reshape(ranks.shape[axis], -1).any(axis=1)
             count += int(used.sum()) * (transform.length or 0)
-        return count * (2 if self._is_promoted else 1)
+        return count * (2 if self.origin.is_promoted else 1)
 
     def left_faces(self) -> Array:
         """U in the transform domain, as (faces, m, rank) with one face of each conjugate pair."""
-        return self._export(self._left)
+        return self.padded.left
 
     def face_factors(self) -> list[tuple[Array, Array, Array]]:
         """U (m, ρ), σ (ρ,) and V (p, ρ) of every transformed face, each at its own rank ρ."""
-        pairing, ranks = self.domain.pairing, self._ranks.tolist()
-        left, values, right_h = map(self._export, self._packed())
+        pairing, ranks, packed = self.domain.pairing, self.face_ranks.tolist(), self.triplets
+        packed = packed if isinstance(packed, Ragged) else packed.ragged(self.face_ranks)
+        left, values, right_h = packed.left, packed.values, packed.right_h
         stored = list(
-            zip(*(_pieces(x, ranks) for x in (left.T, values, conj(right_h).T)), strict=True)
+            zip(*(pieces(x, ranks) for x in (left.T, values, conj(right_h).T)), strict=True)
         )
         mirrored = stored
         if pairing.is_conjugated.any():
             mirrored = list(
-                zip(*(_pieces(x, ranks) for x in (conj(left).T, values, right_h.T)), strict=True)
+                zip(*(pieces(x, ranks) for x in (conj(left).T, values, right_h.T)), strict=True)
             )
         faces = zip(pairing.source.tolist(), pairing.is_conjugated.tolist(), strict=True)
         return [(mirrored if is_conjugated else stored)[face] for face, is_conjugated in faces]
 
-    @functools.cached_property
-    def _ranks(self) -> Array:
-        return np.full(self.domain.count, self.rank)
-
-    def _slots(self, like: Array) -> tuple[Array, ...]:
-        """The face and the column of each kept triplet."""
-        slots = (np.arange(self.rank) < self._ranks[:, None]).nonzero()
-        return tuple(convert_like(index, like) for index in slots)
-
-    def _packed(self) -> tuple[Array, Array, Array]:
-        """The kept triplets, face after face: U's columns as rows, σ, and the rows of Vᴴ."""
-        kept = self._slots(self._values)
-        return self._left.mT[kept], self._values[kept], self._right_h[kept]
-
-    @lazily
+    @_lazily
     def U(self) -> Array:
         """The left singular tensor, (m, rank, *tubes)."""
-        return self._export(self.domain.to_tensor(self._left))
+        return self.domain.to_tensor(self.padded.left)
 
-    @lazily
+    @_lazily
     def S(self) -> Array:
         """The f-diagonal tensor of singular tubes, (rank, rank, *tubes)."""
         tubes = self.domain.to_tensor(cast(self._values[..., None], self.domain.face_dtype))
-        return self._export(
-            diagonal_tensor(tubes[:, 0], self._left.shape[2], self._right_h.shape[1])
-        )
+        return diagonal_tensor(tubes[:, 0], *self._widths)
 
-    @lazily
+    @_lazily
     def V(self) -> Array:
         """The right singular tensor, (p, rank, *tubes)."""
-        return self._export(self.domain.to_tensor(adjoint(self._right_h)))
+        return self.domain.to_tensor(adjoint(self.padded.right_h))
 
     @property
     def factors(self) -> tuple[MTensor, MTensor, MTensor]:
         """U, S and V as MTensors, so that A ≈ `U @ S @ V.H`."""
-        middle = diagonal_tensor(self._values.T, self._left.shape[2], self._right_h.shape[1])
-        faces = self._left, namespace(middle).moveaxis(middle, 2, 0), adjoint(self._right_h)
-        U, S, V = (MTensor.from_faces(self._export(stack), self.domain) for stack in faces)
+        middle = diagonal_tensor(self._values.T, *self._widths)
+        faces = (
+            self.padded.left,
+            namespace(middle).moveaxis(middle, 2, 0),
+            adjoint(self.padded.right_h),
+        )
+        U, S, V = (MTensor.from_faces(stack, self.domain) for stack in faces)
         return U, S, V
 
     @property
     def singular_values(self) -> Array:
         """The falling singular values of every transformed face, of shape (rank, *tubes)."""
-        return self._export(self.domain.over_all_faces(self._values))
+        return self.domain.over_all_faces(self._values)
 
     @property
     def power_iterations(self) -> Array | None:
         """How many each face of a randomized t-SVD got, of shape `tubes`."""
-        if self._iterations is None:
+        if self.origin.iterations is None:
             return None
-        return self._export(self.domain.over_all_faces(self._iterations))
+        return self.domain.over_all_faces(self.origin.iterations)
 
     @property
     def relative_error(self) -> float:
         """‖A − to_tensor()‖ / ‖A‖ in the Frobenius norm, to within rounding; 0 if A is zero."""
-        if self._measured_error is not None:
-            return self._measured_error
+        if self.origin.measured_error is not None:
+            return self.origin.measured_error
         return float(self.errors_by_rank()[-1])
 
     def errors_by_rank(self) -> Array:
@@ -208,28 +234,31 @@ class TSVD:
     def _dropped_norms(self) -> tuple[float, Array]:
         """A scale, and in units of it the norm of all that each rank leaves out."""
         gain = self.domain.require_unitary("adding up the faces' errors")
-        sizes = np.hstack([to_numpy(self._values), to_numpy(self._remainders)]).astype(np.float64)
+        sizes = np.hstack(
+            [to_numpy(self._values), to_numpy(self.triplets.remainder)[:, None]], dtype=np.float64
+        )
         scale = float(sizes.max()) or 1
         weighted = sizes / scale * np.sqrt(self.domain.pairing.multiplicity / gain)[:, None]
         return scale, np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
 
     def _thin(self) -> tuple[Array, Array]:
         """U and Vᴴ, without what `full_matrices` adds."""
-        if self._left.shape[2] == self._right_h.shape[1]:
-            return self._left, self._right_h
-        return self._left[..., : self.rank], self._right_h[:, : self.rank]
+        left, values, right_h, _ = self.padded
+        if left.shape[2] == right_h.shape[1]:
+            return left, right_h
+        return left[..., : values.shape[1]], right_h[:, : values.shape[1]]
 
     def to_tensor(self) -> Array:
         """The approximation U ⋆ S ⋆ transpose(V)."""
-        left, right_h = self._thin()
-        if self._source is None:
+        (left, right_h), source = self._thin(), self.origin.tracked_faces
+        if source is None:
             weighted = left * self._values[:, None, :]
-            return self._export(multiply_into_tensor(self.domain, weighted, right_h))
+            return multiply_into_tensor(self.domain, weighted, right_h)
         # As a projection of A, it has the right derivative at repeated and zero singular values.
-        if self._projects_rows:
-            faces = multiply_faces(multiply_faces(self._source, adjoint(right_h)), right_h)
+        if self.shape[0] >= self.shape[1] and not self.origin.is_sketched:
+            faces = multiply_faces(multiply_faces(source, adjoint(right_h)), right_h)
         else:
-            faces = multiply_faces(left, multiply_faces(adjoint(left), self._source))
+            faces = multiply_faces(left, multiply_faces(adjoint(left), source))
         return self.domain.to_tensor(faces)
 
     def to_arrays(self) -> dict[str, Array]:
@@ -242,9 +271,6 @@ class TSVD:
             if transform.length is not None:
                 arrays["M" if axis == 2 else f"M{axis}"] = transform.matrix(transform.length)
         return arrays
-
-    def _export(self, result: Array) -> Array:
-        return export(result, self._was_torch)
 
     def _measure_error(self, tensor: Array) -> float:
         """The faces' errors do not add up to the tensor's unless M is unitary."""
@@ -277,12 +303,3 @@ class TSVD:
             f"TSVD(shape={self.shape}, rank={self.rank}, transform={self.transform}, "
             f"relative_error={self.relative_error:.3g})"
         )
-
-
-def _pieces(array: Array, lengths: list[int]) -> Sequence[Array]:
-    """Views of consecutive parts of the last axis."""
-    if is_torch(array):
-        return array.split(lengths, dim=-1)
-    return [
-        array[..., a:b] for a, b in itertools.pairwise(itertools.accumulate(lengths, initial=0))
-    ]

@@ -1,15 +1,69 @@
-"""The random tensor behind the randomized t-SVD, and the bound on its error."""
+"""The settings and the random tensor of the randomized t-SVD, and the bound on its error."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from tprod.algebra.entry import entry
 from tprod.algebra.operands import operand
 from tprod.algebra.products import eye
 from tprod.arrays import Array, Constant, require_count, to_numpy
-from tprod.decompositions.randomized import Seed, counts_per_face, gaussian_matrix
 from tprod.decompositions.targets import check_rank
-from tprod.transforms import TransformLike
+from tprod.facewise.range_finder import GapRule
+from tprod.transforms import Domain, TransformLike
+
+Seed = int | np.random.Generator | None
+
+MOST_AUTOMATIC_ITERATIONS = 6
+"""The count that the bound asks for grows without limit as the gap closes."""
+
+
+class Sketching(NamedTuple):
+    """The options of `randomized_svd`, checked."""
+
+    oversampling: int
+    iterations: Array
+    """The most power iterations of each stored face."""
+    rule: GapRule | None
+    """What stops a face sooner."""
+    seed: Seed
+
+    @classmethod
+    def checked(
+        cls, domain: Domain, oversampling: int, power_iterations: Any, excess: float, seed: Seed
+    ) -> Self:
+        oversampling, rule = require_count("oversampling", oversampling, least=0), None
+        if isinstance(power_iterations, str) and power_iterations == "auto":
+            if oversampling < 2 or not 0 < excess < math.inf:
+                raise ValueError(
+                    f"oversampling is {oversampling} and excess is {excess}; "
+                    "power_iterations='auto' needs oversampling of at least 2 and a positive excess"
+                )
+            rule, power_iterations = GapRule(excess), MOST_AUTOMATIC_ITERATIONS
+        if not (seed is None or isinstance(seed, np.random.Generator)):
+            seed = require_count("seed", seed, least=0)
+        return cls(oversampling, counts_per_face(power_iterations, domain), rule, seed)
+
+
+def gaussian_matrix(rows: int, columns: int, seed: Seed) -> Array:
+    return np.random.default_rng(seed).standard_normal((rows, columns))
+
+
+def counts_per_face(power_iterations: Any, domain: Domain) -> Array:
+    """One count for each stored face."""
+    if np.ndim(power_iterations) == 0:
+        return np.full(domain.count, require_count("power_iterations", power_iterations, least=0))
+    counts = to_numpy(power_iterations)
+    if counts.shape != (domain.tubes or (1,)) or counts.dtype.kind not in "iu" or counts.min() < 0:
+        raise ValueError(
+            f"power_iterations has shape {counts.shape} and dtype {counts.dtype}; give one "
+            f"count, 'auto', or a count for each face in an array of shape {domain.tubes}"
+        )
+    # Conjugate faces share their factors, so a pair gets the larger of its two counts.
+    stored = np.zeros(domain.count, np.int64)
+    np.maximum.at(stored, domain.pairing.source, counts.ravel().astype(np.int64))
+    return stored
 
 
 def gaussian_tensor(
@@ -32,6 +86,7 @@ def gaussian_tensor(
     return Constant(matrix).like(unit).reshape(rows, columns, *(1,) * (unit.ndim - 2)) * unit
 
 
+@entry("A")
 def expected_error_bound(
     A: Any,
     rank: int,

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tprod.algebra.operands import Operand
 from tprod.arrays import fresh_copy, require_count
 from tprod.decompositions.result import TSVD
-from tprod.facewise.routines.primitives import Parts
-from tprod.facewise.svd import cut_to_rank
+from tprod.facewise.triplets import Truncation
+from tprod.runtime.kernels import each_stack
 from tprod.transforms import Domain
 
 
@@ -47,10 +46,10 @@ def within_rounding(error: float, domain: Domain) -> float:
     return error - 16 * float(np.finfo(domain.dtype).eps)
 
 
-def cut_to_error(given: Operand, parts: Parts, error: float) -> Parts | None:
+def cut_to_error(domain: Domain, found: Truncation, error: float) -> Truncation | None:
     """The fewest leading triplets that meet `error`, or None if all of them do not."""
-    meets = TSVD(given.domain, *parts).errors_by_rank()[1:] <= within_rounding(error, given.domain)
+    meets = TSVD(domain, found).errors_by_rank()[1:] <= within_rounding(error, domain)
     if not meets[-1]:
         return None
     # Copies, so that the dropped vectors are freed.
-    return tuple(map(fresh_copy, cut_to_rank(parts, int(meets.argmax()) + 1)))
+    return each_stack(fresh_copy, found.cut(int(meets.argmax()) + 1))

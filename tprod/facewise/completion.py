@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tprod.arrays import Array, namespace
-from tprod.facewise.routines.primitives import Parts, adjoint
+from tprod.facewise.routines.primitives import adjoint
 from tprod.facewise.signs import conventional_phases
 from tprod.facewise.svd import leading_triplets
 
@@ -26,12 +26,12 @@ def block_reflector(columns: Array) -> BlockReflector:
     return BlockReflector(normals, normals @ xp.linalg.inv(adjoint(turn) @ (top + turn)), turn)
 
 
-def complete(columns: Array) -> Parts:
+def complete(columns: Array) -> Array:
     """Square unitary faces that begin with `columns`. Unlike QR's, the rest is differentiable."""
     xp, (_, rows, count) = namespace(columns), columns.shape
     if rows == count:
-        return (columns,)
+        return columns
     normals, weighted, _ = block_reflector(columns)
     identity = xp.eye(rows, dtype=columns.dtype, device=columns.device)
     rest = identity[:, count:] - weighted @ adjoint(normals[:, count:])
-    return (xp.concat([columns, rest * conventional_phases(rest)], axis=2),)
+    return xp.concat([columns, rest * conventional_phases(rest)], axis=2)

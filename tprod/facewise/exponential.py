@@ -9,24 +9,16 @@ import math
 import numpy as np
 import scipy.linalg
 
-from tprod.arrays import Array, namespace, precision
-from tprod.facewise.derivatives import joined
-from tprod.facewise.routines.primitives import Parts, adjoint, redo_rejected
+from tprod.arrays import Array, joined, namespace, precision
+from tprod.facewise.routines.primitives import adjoint
 from tprod.facewise.scaling import require_finite_faces
-from tprod.runtime.kernels import Differentiable
+from tprod.runtime.kernels import Derivative, kernel, redo_rejected
 
 # Up to this norm, the terms past the 16th power are below double precision.
 _REACH = 0.78
 _COEFFICIENTS = np.array([1 / math.factorial(k) for k in range(17)])
 # Each squaring doubles the error. SciPy's Padé approximant needs three fewer.
 _MOST_SQUARINGS = 6
-
-
-def _exponential(stack: Array) -> Parts:
-    require_finite_faces(stack)
-    faces = _of_any(stack)
-    require_finite_faces(faces)
-    return (faces,)
 
 
 def _of_any(stack: Array) -> Array:
@@ -46,7 +38,7 @@ def _of_any(stack: Array) -> Array:
         is_left = squarings > done
         some = faces if is_left.all() else faces[is_left]
         faces[is_left] = some @ some
-    return redo_rejected(is_moderate, (faces,), lambda A: (scipy.linalg.expm(A),), stack)[0]
+    return redo_rejected(is_moderate, faces, scipy.linalg.expm, stack)
 
 
 def _taylor(powers: Array) -> Array:
@@ -61,13 +53,18 @@ def _taylor(powers: Array) -> Array:
     return total
 
 
-def _pull_back(stack: Array, _: Array, gradient: Array) -> Parts:
+def _pull_back(stack: Array, _: Array, gradient: Array) -> Array:
     """The exponential of [[Aᴴ, G], [0, Aᴴ]] has the derivative in its corner."""
     xp, size, back = namespace(stack), stack.shape[1], adjoint(stack)
     scale = abs(gradient).sum((1, 2))[:, None, None] / size + float(precision(stack).tiny) ** 0.5
     rows = ([back, gradient / scale], [xp.zeros_like(back), back])
     block = joined([joined(row, 2) for row in rows], 1)
-    return (_of_any(block)[:, :size, size:] * scale,)
+    return _of_any(block)[:, :size, size:] * scale
 
 
-exponential = Differentiable(_exponential, _pull_back)
+@kernel(derivative=Derivative(_pull_back), is_one_call=True)
+def exponential(stack: Array) -> Array:
+    require_finite_faces(stack)
+    faces = _of_any(stack)
+    require_finite_faces(faces)
+    return faces

@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, frobenius_norm, namespace, precision, widened
-from tprod.facewise.polar_svd import with_full_rank
+from tprod.arrays import Array, frobenius_norm, namespace, narrowed, precision, widened
+from tprod.facewise.routines.polar_svd import with_full_rank
 from tprod.facewise.routines.primitives import (
-    Parts,
     adjoint,
     cholesky_with_inverse,
     householder_qr,
     is_below_call_overhead,
     lower_gram,
-    narrowed,
-    redo_rejected,
 )
+from tprod.runtime.kernels import redo_rejected
 
 ORTHONORMAL_SKEW = 16.0
 """Up to this skew, one pass of Cholesky QR is as orthonormal as Householder's."""
@@ -39,27 +37,33 @@ def cholesky_qr(tall: Array) -> CholeskyQR:
     return CholeskyQR(lower, adjoint(inverse), trace.real - tall.shape[-1])
 
 
+def is_usable(found: CholeskyQR) -> Array:
+    """Which faces' Q is within a hundredth of orthonormal, so that a second pass makes it exact."""
+    return found.skew < 0.01 / float(precision(found.skew).eps)
+
+
 def orthonormalise(tall: Array, roughly: bool = False) -> Array:
     """An orthonormal basis of each face's columns, completed where they are dependent.
 
     With `roughly`, the basis is only well conditioned, which is all that a power iteration needs.
     """
     if is_below_call_overhead(tall):
-        return _stable_basis(tall)[0]
+        return _stable_basis(tall)
     wide = widened(tall)
-    eps, wanted = (float(precision(x).eps) for x in (wide, tall))
-    _, inverse, skew = cholesky_qr(wide)
-    usable = skew < 0.01 / eps
+    first = cholesky_qr(wide)
+    usable = is_usable(first)
     if not usable.any():
-        return _stable_basis(tall)[0]
-    parts = redo_rejected(usable, (wide @ inverse,), _stable_basis, wide)
-    if not roughly and (usable & (skew > ORTHONORMAL_SKEW * wanted / eps)).any():
-        _, inverse, skew = cholesky_qr(parts[0])
-        parts = redo_rejected(skew < ORTHONORMAL_SKEW, (parts[0] @ inverse,), _stable_basis, wide)
-    return narrowed(parts, tall)[0]
+        return _stable_basis(tall)
+    basis = redo_rejected(usable, wide @ first.inverse, _stable_basis, wide)
+    allowed = ORTHONORMAL_SKEW * float(precision(tall).eps) / float(precision(wide).eps)
+    if not roughly and (usable & (first.skew > allowed)).any():
+        second = cholesky_qr(basis)
+        accepted = second.skew < ORTHONORMAL_SKEW
+        basis = redo_rejected(accepted, basis @ second.inverse, _stable_basis, wide)
+    return narrowed(basis, tall)
 
 
-def _stable_basis(tall: Array) -> Parts:
+def _stable_basis(tall: Array) -> Array:
     if isinstance(tall, np.ndarray):
         return _householder(tall)
     # A GPU would take Householder's QR face by face. Each pass of Cholesky QR with a shifted Gram
@@ -73,9 +77,10 @@ def _stable_basis(tall: Array) -> Parts:
         basis = with_full_rank(basis) if number == 0 else basis
         basis = basis @ adjoint(cholesky_with_inverse(lower_gram(basis) + shift)[1])
     _, inverse, skew = cholesky_qr(basis)
-    parts = narrowed((basis @ inverse,), tall)
-    return redo_rejected(skew < ORTHONORMAL_SKEW, parts, _householder, tall)
+    return redo_rejected(
+        skew < ORTHONORMAL_SKEW, narrowed(basis @ inverse, tall), _householder, tall
+    )
 
 
-def _householder(tall: Array) -> Parts:
-    return householder_qr(tall)[:1]
+def _householder(tall: Array) -> Array:
+    return householder_qr(tall).basis

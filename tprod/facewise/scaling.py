@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, detach, namespace, numpy_dtype, squared_norms
+from tprod.arrays import Array, detach, frobenius_norm, namespace, numpy_dtype, squared_norms
 
 
 class NonFiniteFaceError(ValueError):
@@ -20,10 +20,10 @@ class Scaled(NamedTuple):
     """What each face was divided by: a power of two, or None if none needed it."""
 
     def restore(self, sizes: Array) -> Array:
-        """Sizes of shape (faces, any), back in the units of the original faces."""
+        """Sizes of shape (faces,) or (faces, any), back in the units of the original faces."""
         if self.scale is None:
             return sizes
-        restored = sizes * self.scale[:, None]
+        restored = sizes * (self.scale[:, None] if sizes.ndim > 1 else self.scale)
         require_finite_faces(restored)
         return restored
 
@@ -31,6 +31,11 @@ class Scaled(NamedTuple):
 def require_finite_faces(stack: Array) -> None:
     if not namespace(stack).isfinite(stack).all():
         raise NonFiniteFaceError
+
+
+def face_norms(stack: Array) -> Array:
+    """The Frobenius norm of each face, without a gradient."""
+    return frobenius_norm(detach(stack), axis=(1, 2))
 
 
 @functools.cache

@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, conj
+from tprod.arrays import Array, Constant, conj, is_complex, precision
 
 
 def sign_weights(rows: slice) -> Array:
@@ -38,6 +38,16 @@ def with_conventional_signs(left: Array, right_h: Array) -> tuple[Array, Array]:
 
 
 def phases(values: Array) -> Array:
-    """values / |values|, and 1 for 0."""
-    values = values + (values == 0)
+    """values / |values|, and 1 for 0 and for subnormal numbers, whose reciprocals overflow."""
+    values = values + (abs(values) < float(precision(values).tiny))
     return values / abs(values)
+
+
+def through_convention(vectors: Array, by_vectors: Array, *others: tuple[Array, Array]) -> Array:
+    """The gradient by `vectors`, given that the convention turns them, and `others` with them."""
+    if not is_complex(vectors):
+        return by_vectors
+    weights, pairs = convention(vectors), [(vectors, by_vectors), *others]
+    turning: Array = sum((first.conj() * second).sum(-2).imag for first, second in pairs)
+    sums = (weights @ vectors).real
+    return by_vectors - weights.T * (1j * turning[:, None] / (sums + (sums == 0)))

@@ -13,8 +13,8 @@ import numpy as np
 
 from tprod.arrays import Array, cast, convert_like, fresh_copy, is_complex, namespace, to_numpy
 from tprod.arrays.progress import Progress
-from tprod.facewise.shrinking import shrink, widest_start
 from tprod.facewise.spectra import Spectra
+from tprod.facewise.warm_thresholding import shrink, widest_start
 from tprod.runtime.entries import sum_over_blocks
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain
@@ -64,9 +64,9 @@ def solve(
         if progress is not None:
             progress(iteration, max_iterations)
         is_exact, iteration = ranks is unknown, iteration + 1
-        kernel = functools.partial(shrink, level=level, accuracy=10 * tolerance * size / whole)
+        kernel = shrink.using(level=level, accuracy=10 * tolerance * size / whole)
         faces, start, ranks = map_faces(
-            kernel, domain.to_faces(target), start, ranks, real=domain.real_faces, bound_by="scipy"
+            kernel, domain.to_faces(target), start, ranks, real=domain.real_faces
         )
         low_rank, found = domain.to_tensor(faces), ranks
         update = functools.partial(_update, bound=weight * level)

@@ -3,11 +3,12 @@
 import math
 import numbers
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from tprod.algebra.entry import entry
 from tprod.algebra.mtensor import MTensor
 from tprod.arrays import (
     Array,
@@ -16,17 +17,14 @@ from tprod.arrays import (
     cast,
     convert_like,
     detach,
-    export,
     fresh_copy,
-    host_view,
-    is_torch,
-    lazy,
     namespace,
     require_count,
     require_finite,
     to_numpy,
     working_dtype,
 )
+from tprod.arrays.checks import in_memory
 from tprod.arrays.missing import Codes, NoData, missing_entries
 from tprod.arrays.progress import Progress
 from tprod.recovery import admm
@@ -55,6 +53,10 @@ class Recovery:
     def rank(self) -> int:
         """The tubal rank of `low_rank`."""
         return int(np.max(self.multirank))
+
+    def map_arrays(self, convert: Callable[[Array], Array]) -> "Recovery":
+        """The same result with its two parts in another library."""
+        return replace(self, low_rank=convert(self.low_rank), sparse=convert(self.sparse))
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.low_rank, self.sparse))
@@ -154,16 +156,37 @@ def _recover(
         raise ValueError(f"tolerance is {tolerance}; it must be from 1e-12 to below 1")
     if isinstance(A, MTensor):
         A, transform = A.to_tensor(), A.transform if transform is None else transform
-    A = lazy.compute(A)[0] if lazy.is_dask(A) else A
-    masked = A if np.ma.isMaskedArray(A) else None
-    given = detach(as_tensor("A", A if masked is None else masked.data))
-    A = given if (view := host_view(given)) is None else view
-    xp, dtype = namespace(A), working_dtype(A)
-    entries = to_numpy(A) if masked is None else masked
+    A = in_memory(A)
+    values = detach(as_tensor("A", A.data if np.ma.isMaskedArray(A) else A))
+    entries = A if np.ma.isMaskedArray(A) else to_numpy(values)
     known = ~missing_entries(entries, NoData.of(missing, entries.dtype))
-    A = cast(A, np.promote_types(dtype, np.float64))
     if observed is not None or weight == math.inf or not known.all():
-        observed = convert_like(_observed_among(known, observed), A)
+        observed = _observed_among(known, observed)
+    result = _solved(values, observed, weight, transform, tolerance, max_iterations, progress)
+    if not result.converged:
+        error = NotConvergedError(
+            f"after {result.iterations} iterations the residual is {result.residual:.1e}, and "
+            f"has not converged to {tolerance:g}; allow more iterations, or a larger tolerance"
+        )
+        error.result = result
+        raise error
+    return result
+
+
+@entry("A")
+def _solved(
+    A: Array,
+    observed: Array | None,
+    weight: float | None,
+    transform: TransformLike | None,
+    tolerance: float,
+    max_iterations: int,
+    progress: Progress | None,
+) -> Recovery:
+    xp, dtype = namespace(A), working_dtype(A)
+    A = cast(A, np.promote_types(dtype, np.float64))
+    if observed is not None:
+        observed = convert_like(observed, A)
         A = xp.where(observed, A, 0)
     require_finite("A", A)
     domain = domain_for(
@@ -190,21 +213,15 @@ def _recover(
             sparse * observed,
         )
     dtype = np.promote_types(dtype, np.complex64) if domain.dtype.kind == "c" else dtype
-    parts = (
-        export(cast(x, dtype), is_torch(given) and view is not None) for x in (low_rank, sparse)
-    )
     ranks = domain.over_all_faces(solution.ranks)
-    result = Recovery(
-        next(parts), next(parts), ranks, solution.converged, solution.iterations, solution.residual
+    return Recovery(
+        cast(low_rank, dtype),
+        cast(sparse, dtype),
+        ranks,
+        solution.converged,
+        solution.iterations,
+        solution.residual,
     )
-    if not result.converged:
-        error = NotConvergedError(
-            f"after {result.iterations} iterations the residual is {result.residual:.1e}, and "
-            f"has not converged to {tolerance:g}; allow more iterations, or a larger tolerance"
-        )
-        error.result = result
-        raise error
-    return result
 
 
 def _with_outliers_tamed(solve: Callable[[Array], admm.Solution], A: Array) -> admm.Solution:

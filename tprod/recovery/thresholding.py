@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.entry import entry
 from tprod.algebra.operands import operand
-from tprod.decompositions.multirank import RaggedTSVD
+from tprod.arrays import cast
+from tprod.facewise.singular_functions import Rule, singular_function
 from tprod.facewise.spectra import Spectra
 from tprod.transforms import TransformLike
-from tprod.transforms.mapping import NamingNonFinite
+from tprod.transforms.product import multiply_faces, multiply_into_tensor
 
 
+@entry("A")
 def threshold(A: Any, level: float, transform: TransformLike | None = None) -> Any:
     """Singular value thresholding: the X that minimises level · ‖X‖_* + ½‖X − A‖².
 
@@ -29,15 +32,18 @@ def threshold(A: Any, level: float, transform: TransformLike | None = None) -> A
     if not (isinstance(level, numbers.Real) and 0 <= float(level) < math.inf):
         raise ValueError(f"level is {level!r}; it must be a number that is not negative")
     given, level = operand(A, transform, may_derive=True), float(level)
-    given.domain.require_unitary("thresholding")
-    with NamingNonFinite({"A": given.tensor}), np.errstate(all="ignore"):
-        spectra = Spectra(given.transformed().faces, given.domain.real_faces)
+    domain = given.domain
+    domain.require_unitary("thresholding")
+    with given.naming_non_finite(), np.errstate(all="ignore"):
+        if given.is_tracked:
+            rule = Rule(lambda x: x >= level, lambda x: x - level, lambda x, y: 1.0)
+            return given.in_kind(singular_function(given.faces, domain.real_faces, rule))
+        spectra = Spectra(given.faces, domain.real_faces)
         spectra.sharpen(level)
         # Values are good to three digits here, so those just below the level are computed too.
-        triplets = spectra.triplets((spectra.values > 0.99 * level).sum(axis=1))
-    values = (triplets.values - level).clip(min=0)
-    fit = RaggedTSVD(given.domain, triplets._replace(values=values))
+        above = spectra.triplets((spectra.values > 0.99 * level).sum(axis=1)).padded()
+    left = cast(above.left * (above.values - level).clip(min=0)[:, None], domain.face_dtype)
+    right_h = cast(above.right_h, domain.face_dtype)
     if given.is_transformed:
-        U, S, V = fit.factors
-        return U @ S @ V.H
-    return given.export(fit.to_tensor())
+        return given.in_kind(multiply_faces(left, right_h))
+    return multiply_into_tensor(domain, left, right_h)

@@ -10,9 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tprod.arrays import is_within_torch_func
+from tprod.runtime.internals.torch_modes import may_be_within_torch_func
+from tprod.runtime.kernels import Stacks, each_stack, flattened
 
-Step = Callable[..., tuple[Tensor, ...]]
+Step = Callable[..., Stacks]
 
 
 class Multilinear(torch.autograd.Function):
@@ -40,23 +41,33 @@ class Multilinear(torch.autograd.Function):
         return None, None, *found
 
 
-def record(compute: Step, pull_back: Step, count: int, *inputs: Tensor) -> tuple[Tensor, ...]:
+def record(compute: Step, pull_back: Step, count: int, *inputs: Tensor) -> Stacks:
     """`compute(*inputs)`, whose first `count` results have derivatives.
 
-    `pull_back` takes the inputs, those results and their gradients, and gives the inputs'.
+    `pull_back` takes the inputs, those results and their gradients, and gives the inputs'. It may
+    leave out the last inputs, which then get none.
     """
-    operation = _Transformable if is_within_torch_func() else _Recorded
-    return operation.apply((compute, pull_back, count), *inputs)
+    forms = []
+
+    def compute_flat(*inputs: Tensor) -> tuple[Tensor, ...]:
+        results = compute(*inputs)
+        forms.append(each_stack(lambda _: True, results))
+        return tuple(flattened(results))
+
+    operation = _Transformable if may_be_within_torch_func() else _Recorded
+    outputs = iter(operation.apply((compute_flat, pull_back, count), *inputs))
+    return each_stack(lambda _: next(outputs), forms[0])
 
 
 def _compute(rule: tuple[Step, Step, int], *inputs: Tensor) -> tuple[Tensor, ...]:
-    return tuple(rule[0](*inputs))
+    return rule[0](*inputs)
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
     _, ctx.pull_back, ctx.count = inputs[0]
     ctx.mark_non_differentiable(*output[ctx.count :])
     ctx.save_for_backward(*inputs[1:], *output[: ctx.count])
+    ctx.set_materialize_grads(False)
 
 
 class _Recorded(torch.autograd.Function):
@@ -66,8 +77,17 @@ class _Recorded(torch.autograd.Function):
         return outputs
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        return None, *ctx.pull_back(*ctx.saved_tensors, *gradients[: ctx.count])
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        if all(gradient is None for gradient in gradients):  # Nothing used the results.
+            return (None,) * len(ctx.needs_input_grad)
+        saved = ctx.saved_tensors
+        filled = [
+            torch.zeros_like(result) if gradient is None else gradient
+            for result, gradient in zip(saved[-ctx.count :], gradients, strict=False)
+        ]
+        found = ctx.pull_back(*saved, *filled)
+        found = found if isinstance(found, tuple) else (found,)
+        return None, *found, *(None,) * (len(saved) - ctx.count - len(found))
 
 
 class _Transformable(_Recorded):

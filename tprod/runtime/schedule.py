@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,17 +11,22 @@ import numpy as np
 
 from tprod.arrays import (
     Array,
+    caller_uses_torch,
     convert_like,
-    export,
-    host_view,
     is_complex,
+    is_plain_cpu,
     namespace,
-    serves_torch,
+    run_on_host,
+    suits_host,
     to_numpy,
+    tracks_gradients,
 )
 from tprod.arrays.devices import free_bytes
-from tprod.runtime.kernels import Differentiable, Kernel, Parts
+from tprod.arrays.host import to_torch
+from tprod.runtime.internals.torch_modes import may_be_within_torch_func
+from tprod.runtime.kernels import Derivative, Kernel, Stacks, each_stack, flattened
 from tprod.runtime.threads import (
+    QUIET_WORK,
     Library,
     for_each,
     may_use_torchs_threads,
@@ -42,11 +48,6 @@ _CHUNK_BYTES = 2**22
 _WORKSPACE_COPIES, _ALWAYS_FREE_BYTES = 16, 2**29
 
 
-# glibc returns freed memory to the system until it has seen a large block freed. Showing it one
-# spares every chunk's temporaries their page faults. The block itself is never touched.
-np.empty(2**25 - 2**16, np.uint8)
-
-
 class OnDemand:
     """A stack of NumPy faces that are made only when a chunk of them is asked for."""
 
@@ -58,54 +59,69 @@ class OnDemand:
 
 
 def map_faces(
-    kernel: Kernel,
+    kernel: Callable[..., Stacks],
     *stacks: Any,
     real: Array | None = None,
     most_at_once: int | None = None,
-    bound_by: Library = "numpy",
-) -> Parts:
-    """`kernel(*stacks)`, for a kernel that treats faces independently and returns stacks.
+) -> Stacks:
+    """`kernel(*stacks)`, run in the way that suits where the stacks are.
 
     `real` marks the faces of complex stacks that have no imaginary part. Unless they are too small
     to be worth a call of their own, the kernel gets those as real arrays, which is four times less
     work. `most_at_once` limits how many faces the host works on at a time, and so its memory.
-    `bound_by` says whose BLAS does most of the kernel's work, as in `for_each`.
+    A plain function is taken as a `Kernel` that declares nothing.
     """
-    first = stacks[0]
-    if isinstance(first, np.ndarray | OnDemand):
-        return _on_host(kernel, stacks, real, most_at_once, bound_by)
-    if isinstance(kernel, Differentiable) and kernel.is_recorded(stacks):
+    kernel = kernel if isinstance(kernel, Kernel) else Kernel(kernel)
+    if isinstance(stacks[0], np.ndarray | OnDemand):
+        return _on_host(kernel, real, most_at_once, *stacks)
+    if kernel.derivative is not None and _is_recorded(kernel.derivative, stacks):
         from tprod.runtime.recording import record
 
-        compute = functools.partial(map_faces, kernel, real=real, bound_by=bound_by)
-        is_lone = len(first) == 1 and _work_per_face(first) > _WORTH_A_CALL
-        pull_back = kernel.pull_back if is_lone else functools.partial(map_faces, kernel.pull_back)
-        return record(compute, pull_back, kernel.results, *stacks)
-    views = tuple(host_view(stack) for stack in stacks)
-    if any(view is None for view in views):
-        return _in_batches(kernel, stacks, real)
-    return tuple(
-        convert_like(x, first) for x in _on_host(kernel, views, real, most_at_once, bound_by)
+        pull_back = functools.partial(kernel.derivative.pull_back, **kernel.settings)
+        is_lone = len(stacks[0]) == 1 and _work_per_face(stacks[0]) > _WORTH_A_CALL
+        return record(
+            functools.partial(map_faces, kernel, real=real),
+            pull_back if is_lone else functools.partial(map_faces, pull_back),
+            kernel.derivative.results,
+            *stacks,
+        )
+    if all(map(suits_host, stacks)):
+        return run_on_host(functools.partial(_on_host, kernel, real, most_at_once), *stacks)
+    return _in_batches(kernel, stacks, real)
+
+
+def _is_recorded(derivative: Derivative, stacks: tuple[Array, ...]) -> bool:
+    if derivative.on_any_device:
+        return any(map(tracks_gradients, stacks))
+    return len(stacks[0]) > 1 and is_recorded_on_host(*stacks)
+
+
+def is_recorded_on_host(*tensors: Array) -> bool:
+    """Whether ordinary autograd is all that keeps these tensors from the host."""
+    if isinstance(tensors[0], np.ndarray) or not any(tensor.requires_grad for tensor in tensors):
+        return False
+    torch = sys.modules["torch"]
+    return (
+        torch.is_grad_enabled()
+        and all(map(is_plain_cpu, tensors))
+        and not (may_be_within_torch_func() or torch.is_autocast_enabled("cpu"))
     )
 
 
 @np.errstate(all="ignore")  # Kernels find and replace the faces that break down.
-def _on_host(
-    kernel: Kernel, stacks: Parts, real: Array | None, most: int | None, bound_by: Library
-) -> Parts:
+def _on_host(kernel: Kernel, real: Array | None, most: int | None, *stacks: Any) -> Stacks:
     count, rows, columns = stacks[0].shape
     work = _work_per_face(stacks[0])
     if work < _WORTH_A_CALL:
         real = None  # Complex LAPACK keeps a zero imaginary part zero.
     if count * work < 2 * _WORTH_A_CALL:
-        is_quiet = work < 2**16 and min(rows, columns) <= _LONGEST_QUIET_SIDE
+        is_quiet = work < QUIET_WORK and min(rows, columns) <= _LONGEST_QUIET_SIDE
         whole = functools.partial(kernel, stacks[0][:], *stacks[1:])
         return whole() if is_quiet else on_one_thread(whole)
 
-    is_one_call = isinstance(kernel, Differentiable) and kernel.is_one_call
-    if count == 1 and is_one_call and may_use_torchs_threads():
-        tensors = (export(np.require(x, requirements=["C", "W"]), as_torch=True) for x in stacks)
-        return tuple(map(to_numpy, kernel(*tensors)))
+    if count == 1 and kernel.is_one_call and may_use_torchs_threads():
+        tensors = (to_torch(np.require(x, requirements=["C", "W"])) for x in stacks)
+        return each_stack(to_numpy, kernel(*tensors))
 
     threads = thread_count()
     length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))
@@ -113,7 +129,7 @@ def _on_host(
         length = min(length, most // threads)
     length = max(1, length)
 
-    def run(chunk: slice) -> Parts:
+    def run(chunk: slice) -> Stacks:
         pieces = [stack[chunk] for stack in stacks]
         if real is not None and real[chunk.start]:
             pieces = [x.real.copy(order="K") if is_complex(x) else x for x in pieces]
@@ -123,15 +139,18 @@ def _on_host(
     # The longest tasks go first, so that the threads finish together.
     order = sorted(chunks, key=lambda c: (real is not None and real[c.start], c.start - c.stop))
     at_once = None if most is None else max(1, most // length)
-    results = for_each(run, order, at_once, _threaded(bound_by, count * work))
+    results = for_each(run, order, at_once, _threaded(kernel.bound_by, count * work))
     by_start = {chunk.start: result for chunk, result in zip(order, results, strict=True)}
-    pieces = zip(*(by_start[chunk.start] for chunk in chunks), strict=True)
-    return tuple(np.concatenate(piece) for piece in pieces)
+    return each_stack(_concatenated, *(by_start[chunk.start] for chunk in chunks))
+
+
+def _concatenated(*stacks: Array) -> Array:
+    return namespace(stacks[0]).concat(stacks)
 
 
 def _threaded(library: Library, work: int) -> Library | None:
     """The BLAS that may have threads. A short job uses only those that its caller does."""
-    if serves_torch.get():  # Its next operations would clash too.
+    if caller_uses_torch.get():  # Its next operations would clash too.
         return library if work >= 8 * _WORTH_A_CLASH else None
     return library if library == "numpy" or work >= _WORTH_A_CLASH else None
 
@@ -151,7 +170,7 @@ def _chunks(count: int, real: Array | None, length: int, threads: int) -> list[s
     ]
 
 
-def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
+def _in_batches(kernel: Kernel, stacks: tuple[Array, ...], real: Array | None) -> Stacks:
     length = _faces_that_fit(stacks[0])
     if length < len(stacks[0]):
         results = [
@@ -160,7 +179,7 @@ def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
             )
             for part in split(len(stacks[0]), length)
         ]
-        return tuple(map(namespace(stacks[0]).concat, zip(*results, strict=True)))
+        return each_stack(_concatenated, *results)
     if real is None or not real.any():
         return kernel(*stacks)
     if not (
@@ -168,15 +187,14 @@ def _in_batches(kernel: Kernel, stacks: Parts, real: Array | None) -> Parts:
     ):
         # A second call would take as long as the first. Complex routines keep a zero imaginary
         # part zero, but none promises to.
-        parts, reals = kernel(*stacks), convert_like(np.flatnonzero(real), stacks[0])
-        strays = [part.detach()[reals].imag.any() for part in parts if part.is_complex()]
+        results, reals = kernel(*stacks), convert_like(np.flatnonzero(real), stacks[0])
+        strays = [x.detach()[reals].imag.any() for x in flattened(results) if x.is_complex()]
         if not (strays and namespace(reals).stack(strays).any()):
-            return parts
+            return results
     return _real_faces_apart(kernel, stacks, real)
 
 
-def _real_faces_apart(kernel: Kernel, stacks: Parts, real: Array) -> Parts:
-    xp = namespace(stacks[0])
+def _real_faces_apart(kernel: Kernel, stacks: tuple[Array, ...], real: Array) -> Stacks:
     order = np.argsort(~real, kind="stable")
     forth, back = (convert_like(index, stacks[0]) for index in (order, np.argsort(order)))
     reals, others = forth[: real.sum()], forth[real.sum() :]
@@ -184,7 +202,7 @@ def _real_faces_apart(kernel: Kernel, stacks: Parts, real: Array) -> Parts:
     if not len(others):
         return from_reals
     from_others = kernel(*(x[others] for x in stacks))
-    return tuple(xp.concat(pair)[back] for pair in zip(from_reals, from_others, strict=True))
+    return each_stack(lambda *pair: _concatenated(*pair)[back], from_reals, from_others)
 
 
 def _faces_that_fit(stack: Array) -> int:
@@ -195,7 +213,7 @@ def _faces_that_fit(stack: Array) -> int:
     return max(1, int(min(free_bytes(stack) / workspace, len(stack))))
 
 
-def map_groups(task: Callable[[Array], Parts], groups: list[Array], stack: Array) -> list[Parts]:
+def map_groups(task: Callable[[Array], Stacks], groups: list[Array], stack: Array) -> list[Stacks]:
     """`task(indices)` for groups of the faces of a NumPy `stack`, in chunks."""
     length = min(_CHUNK_BYTES // stack[0].nbytes, -(-len(stack) // (2 * thread_count())))
     chunks = [group[part] for group in groups for part in split(len(group), length)]

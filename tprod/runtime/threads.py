@@ -2,48 +2,24 @@
 
 import contextlib
 import contextvars
-import functools
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
-from threadpoolctl import ThreadpoolController
-
-from tprod.arrays import serves_torch
-from tprod.runtime import openmp
+from tprod.arrays import caller_uses_torch
+from tprod.runtime.internals import blas_threads, openmp
+from tprod.runtime.internals.blas_threads import Library as Library
+from tprod.runtime.internals.blas_threads import OneThread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Library = Literal["numpy", "scipy"]
 
-
-def _set_threads(library: Any, count: int) -> None:
-    """threadpoolctl 3.8 ignores every thread but the one that set OpenBLAS's limit first."""
-    release = getattr(library, "clear_controlling_thread", lambda force: None)
-    release(force=True)
-    library.set_num_threads(count)
-    release(force=True)
-
-
-class _OneThread:
-    """threadpoolctl's own `limit` describes every library first, which small jobs would notice."""
-
-    def __init__(self) -> None:
-        self.before = [(library, library.get_num_threads()) for library in _blas().lib_controllers]
-
-    def __enter__(self) -> None:
-        for library, _ in self.before:
-            _set_threads(library, 1)
-
-    def __exit__(self, *error: object) -> None:
-        for library, count in self.before:
-            _set_threads(library, count)
+# A product of fewer multiplications than this does not wake BLAS's threads.
+QUIET_WORK = 2**16
 
 
 class _Cores:
@@ -57,7 +33,7 @@ class _Cores:
         self.is_forked = is_forked
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="tprod")
-        self.limit: _OneThread | None = None
+        self.limit: OneThread | None = None
 
 
 def _was_forked() -> bool:
@@ -72,7 +48,7 @@ _cores = _Cores(_was_forked())
 
 def may_use_torchs_threads() -> bool:
     """OpenMP hangs in the child of a process that has used it."""
-    return serves_torch.get() and not _cores.is_forked
+    return caller_uses_torch.get() and not _cores.is_forked
 
 
 def _start_afresh() -> None:
@@ -80,36 +56,27 @@ def _start_afresh() -> None:
     global _cores
     inherited, _cores = _cores, _Cores(is_forked=True)
     if inherited.limit is not None:
-        inherited.limit.__exit__()
+        inherited.limit.lift_after_fork()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
-@functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@functools.cache
-def _blas_of(owner: Library) -> list[Any]:
-    """The BLAS that came with this package, or else the ones that all packages share."""
-    libraries = _blas().lib_controllers
-    # Wheels keep it in `<package>.libs` or `<package>/.dylibs`.
-    own = [x for x in libraries if {owner, f"{owner}.libs"} & set(Path(x.filepath).parts[-3:-1])]
-    return own or libraries
-
-
 def thread_count() -> int:
     """How many threads may run: the lowest limit set on the process, on BLAS or on torch."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [usable, *(library.get_num_threads() for library in _blas().lib_controllers)]
-    if len(limits) == 1 and (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        limits.append(int(asked))  # threadpoolctl does not see Apple's BLAS.
+    return min(limit or 1 for limit in _limits())
+
+
+def _limits() -> list[int | None]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores, *(library.get_num_threads() for library in blas_threads.libraries())]
+    if sys.platform == "darwin":  # Accelerate does not report these, as other libraries do.
+        asked = (os.environ.get(x, "") for x in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+        limits += [int(count) for count in asked if count.isdecimal()]
     if "torch" in sys.modules:
         limits.append(sys.modules["torch"].get_num_threads())
-    return min(limit or 1 for limit in limits)
+    return limits
 
 
 def for_each(
@@ -130,11 +97,11 @@ def for_each(
     try:
         threads = 1 if len(items) == 1 and bound_by is None else thread_count()
         workers = min(threads, len(items) or 1, most_at_once or threads)
-        cores.limit = _OneThread()
+        cores.limit = OneThread()
         with cores.limit:
             if workers == 1 and bound_by is not None:
-                for library in _blas_of(bound_by):
-                    _set_threads(library, threads)
+                for library in blas_threads.libraries_of(bound_by):
+                    blas_threads.set_threads(library, threads)
             if workers == 1:
                 return [task(item) for item in items]
             borrows = may_use_torchs_threads() and openmp.is_available()
@@ -155,7 +122,7 @@ def on_one_thread(task: Callable[[], Result]) -> Result:
 
 def without_blas_threads(work: int, task: Callable[..., Result], *arguments: Any) -> Result:
     """The same, unless its largest product has too few multiplications to wake them."""
-    return task(*arguments) if work < 2**16 else on_one_thread(lambda: task(*arguments))
+    return task(*arguments) if work < QUIET_WORK else on_one_thread(lambda: task(*arguments))
 
 
 def _share_out(
@@ -179,7 +146,7 @@ def _share_out(
             waiting.clear()  # After an error or an interrupt, the others stop too.
 
     def assist() -> None:
-        with _OneThread():  # MKL and OpenMP builds keep a limit per thread.
+        with blas_threads.one_for_this_thread():
             work()
 
     if pool is None:

@@ -44,6 +44,10 @@ class Transform(ABC):
         """For each row of M, the row that is its conjugate, or None if some row has none."""
         return np.arange(length)
 
+    def row_norms(self, length: int) -> Array:
+        """The sizes of M's rows beside one another, which scale the faces' rounding errors."""
+        return np.ones(length)
+
     def matrix(self, length: int) -> Array:
         """M itself, as a NumPy array."""
         return np.ascontiguousarray(self.forward(np.eye(length)).T)

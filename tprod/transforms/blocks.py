@@ -13,6 +13,9 @@ Block = tuple[slice, slice, slice]
 
 # Less than this is transformed in about the time that a second thread takes to wake.
 _FEWEST_SHARED_BYTES = 2**21
+# A thread holds up to three copies of its block. With this many blocks for each thread, all of them
+# together hold under a fifth of the tensor, however many cores there are.
+_BLOCKS_PER_THREAD = 16
 
 
 def to_faces(codec: Codec, tensor: Array) -> Array:
@@ -60,7 +63,7 @@ def _for_blocks(
     if faces.nbytes < _FEWEST_SHARED_BYTES:
         for_each(step, parts, most_at_once=1, bound_by=None)
     else:
-        for_each(step, parts)
+        for_each(step, parts, most_at_once=max(2, len(parts) // _BLOCKS_PER_THREAD))
 
 
 def _at_once(codec: Codec, step: Callable[..., Array], block: Array, *out: Array) -> Array:

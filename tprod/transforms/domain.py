@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array, Constant, cast, convert_like, host_view, is_recorded_on_host
+from tprod.arrays import (
+    Array,
+    Constant,
+    cast,
+    convert_like,
+    fresh_copy,
+    is_complex,
+    run_on_host,
+    suits_host,
+    tracks_gradients,
+)
+from tprod.runtime.schedule import is_recorded_on_host
 from tprod.runtime.threads import on_one_thread
 from tprod.transforms import blocks
 from tprod.transforms.base import Identity, Transform, require_invertible
@@ -25,8 +36,11 @@ from tprod.transforms.cosine import Cosine
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
 
-_LONGEST_DENSE = 1024
 _UNIT_AT_ONE = (Fourier, Cosine, Identity)
+# In units of eps times the largest face. Tubes of one wave leave up to 13 in the other faces.
+_ROUNDING = 16
+# A GPU multiplies far faster than it moves data, so a real M stays one product up to this length.
+_LONGEST_DENSE = 1024
 # With fewer entries, autograd's own operations cost less than one of ours. A real matrix takes only
 # one of them, and so does well for longer.
 _FEWEST_RECORDED = 2**14
@@ -69,6 +83,8 @@ class Domain:
         self.real_faces = self.pairing.multiplicity == 1 if has_pairs else None
         """Which faces of a complex stack are real, where that is known."""
         self._real_positions = Constant(np.flatnonzero(self.pairing.multiplicity == 1))
+        row_norms = functools.reduce(np.kron, [one.row_norms(length) for one, length in axes])
+        self._row_norms = Constant(row_norms[self.pairing.stored])
         self.is_trainable = any(transform.is_trainable for transform in transforms)
 
         self.is_trivial = self.count == 1 and all(type(one) in _UNIT_AT_ONE for one in transforms)
@@ -111,22 +127,26 @@ class Domain:
         return codec
 
     def codec_for(self, array: Array) -> Codec:
-        """A GPU multiplies far faster than it moves data, so a real M stays dense for longer."""
         is_plain = self.is_trainable or isinstance(self.codec, Slices)
         if isinstance(array, np.ndarray) or array.is_cpu or is_plain or self.real_faces is not None:
             return self.codec
         return self.dense if self.dtype.kind == "f" and self.count <= _LONGEST_DENSE else self.codec
 
-    def on_host(self, array: Array) -> Array | None:
-        """`array` as NumPy sees it, if the host's kernels may stand in for torch's."""
-        if isinstance(array, np.ndarray):
-            return array
-        return None if self.is_trainable else host_view(array)
+    def suits_host(self, array: Array) -> bool:
+        """Whether the host's kernels may stand in for torch's."""
+        return isinstance(array, np.ndarray) or (not self.is_trainable and suits_host(array))
+
+    def is_tracked(self, array: Array) -> bool:
+        """Whether autograd follows the faces of this tensor, for its own sake or for M's."""
+        return not isinstance(array, np.ndarray) and (self.is_trainable or tracks_gradients(array))
 
     def to_faces(self, tensor: Array, power: int = 0) -> Array:
-        """The faces times this `power` of their weights. Its adjoint is `to_tensor` at one less."""
-        if (view := self.on_host(tensor)) is not None:
-            return convert_like(blocks.to_faces(self._weighted(self.codec, power), view), tensor)
+        """Transform `tensor` to faces, each scaled by its weight to this power.
+
+        The adjoint is `to_tensor` with `power - 1`.
+        """
+        if self.suits_host(tensor):
+            return run_on_host(blocks.to_faces, self._weighted(self.codec, power), tensor)
         if self.is_recorded(tensor):
             return _linear(self.to_faces, self.to_tensor, power, -1, cast(tensor, self.dtype))
         faces = blocks.to_faces(self._weighted(self.codec_for(tensor), power), tensor)
@@ -136,9 +156,11 @@ class Domain:
         return faces
 
     def to_tensor(self, faces: Array, power: int = 0) -> Array:
-        if (view := self.on_host(faces)) is not None:
-            codec = self._weighted(self.codec, power)
-            return convert_like(blocks.to_tensor(codec, view, self.tubes), faces)
+        """Scale each face by its weight to this power, and transform back."""
+        if self.suits_host(faces):
+            return run_on_host(
+                blocks.to_tensor, self._weighted(self.codec, power), faces, self.tubes
+            )
         if self.is_recorded(faces):
             return _linear(self.to_tensor, self.to_faces, power, 1, faces)
         return blocks.to_tensor(self._weighted(self.codec_for(faces), power), faces, self.tubes)
@@ -158,6 +180,34 @@ class Domain:
         if power == 0 or (self.gain == 1 and self.real_faces is None):
             return codec
         return Weighted(codec, (self.pairing.multiplicity / self.gain) ** power)
+
+    def rounding_errors(self, sizes: Array) -> Array:
+        """For faces of these sizes (faces,), the size of the rounding errors in each.
+
+        A transform mixes the slices, so even a face that should be zero holds errors in proportion
+        to the largest one.
+        """
+        share = _ROUNDING * float(np.finfo(self.dtype).eps)
+        if isinstance(self.codec, Slices):
+            return share * sizes
+        rows = self._row_norms.like(sizes)
+        return share * (sizes / rows).max() * rows
+
+    def transposed(self, tensor: Array) -> Array:
+        """The tensor whose faces are the conjugate transposes of this one's, in fresh memory."""
+        swapped = cast(tensor, self.dtype).swapaxes(0, 1)
+        tensor = swapped if self.tubes else swapped[..., None]
+        # Conjugating along one axis conjugates the others' entries too, which the next must undo.
+        for axis, one in enumerate(self.transforms, start=2):
+            tensor = tensor if axis == 2 else tensor.conj()
+            if axis == tensor.ndim - 1:
+                tensor = one.conjugate(tensor)
+            else:
+                tensor = one.conjugate(tensor.swapaxes(axis, -1)).swapaxes(axis, -1)
+        tensor = tensor.real if self.dtype.kind == "f" and is_complex(tensor) else tensor
+        tensor = tensor if self.tubes else tensor[..., 0]
+        is_own = isinstance(tensor, np.ndarray) and tensor.flags.owndata
+        return tensor if is_own and tensor.flags.c_contiguous else fresh_copy(tensor)
 
     def over_all_faces(self, values: Array) -> Array:
         """Real values (faces, ...) as (..., *tubes), repeated for each conjugate partner."""

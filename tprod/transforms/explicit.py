@@ -82,6 +82,9 @@ class Matrix(Transform):
     def matrix(self, length: int | None = None) -> Array:
         return self._forward.values.T.copy()
 
+    def row_norms(self, length: int) -> Array:
+        return np.linalg.norm(self._forward.values / np.abs(self._forward.values).max(), axis=0)
+
     def gain(self, length: int) -> float | None:
         return self._gain
 

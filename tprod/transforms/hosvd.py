@@ -57,7 +57,7 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
 
     if has_few_tubes:
         unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
-        basis = direct_svd(unfolding)[0]
+        basis = direct_svd(unfolding).left
         return from_basis((basis * conventional_phases(basis))[0])
     return _from_covariance(_covariance(tubes, scale, dtype))
 
@@ -86,7 +86,7 @@ def from_basis(basis: Array) -> Transform:
     length, count = basis.shape
     if length > max(256, 2 * count):
         return Completed(basis)
-    return Matrix(adjoint(complete(basis[None])[0])[0])
+    return Matrix(adjoint(complete(basis[None]))[0])
 
 
 def _covariance(tubes: Array, scale: float, dtype: np.dtype) -> Array:

@@ -6,11 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from tprod.arrays import Array, cast, convert_like, require_finite
-from tprod.facewise.routines.primitives import Parts
 from tprod.facewise.scaling import NonFiniteFaceError
-from tprod.runtime.kernels import Kernel
+from tprod.runtime.kernels import Kernel, Stacks
 from tprod.runtime.schedule import OnDemand, map_faces
-from tprod.runtime.threads import Library, thread_count
+from tprod.runtime.threads import thread_count
 from tprod.transforms import blocks
 from tprod.transforms.domain import Domain
 
@@ -42,29 +41,22 @@ class NamingNonFinite:
 
 
 @np.errstate(all="ignore")
-def map_tensor(
-    kernel: Kernel,
-    domain: Domain,
-    tensor: Array,
-    *per_face: Array,
-    workspace: float | None = None,
-    bound_by: Library = "numpy",
-) -> Parts:
-    """`map_faces` over `tensor`'s faces. The kernel needs `workspace` times a face's memory."""
+def map_tensor(kernel: Kernel, domain: Domain, tensor: Array, *per_face: Array) -> Stacks:
+    """`map_faces` over `tensor`'s faces, and over NumPy arrays with an entry for each face."""
     faces, most_at_once = None, None
-    if not isinstance(tensor, np.ndarray):
-        per_face = tuple(convert_like(values, tensor) for values in per_face)
-    elif workspace is not None and tensor.size * domain.dtype.itemsize >= _BUDGET_FROM_BYTES:
-        faces, most_at_once = _within_budget(domain, tensor, workspace)
-    if faces is None:
-        faces = domain.to_faces(tensor)
+    is_large = isinstance(tensor, np.ndarray) and (
+        tensor.size * domain.dtype.itemsize >= _BUDGET_FROM_BYTES
+    )
+    if is_large and kernel.workspace is not None:
+        workspace = kernel.workspace(*tensor.shape[:2], **kernel.settings)
+        if workspace is not None:
+            faces, most_at_once = _within_budget(domain, tensor, workspace)
     return map_faces(
         kernel,
-        faces,
-        *per_face,
+        domain.to_faces(tensor) if faces is None else faces,
+        *(convert_like(values, tensor) for values in per_face),
         real=domain.real_faces,
         most_at_once=most_at_once,
-        bound_by=bound_by,
     )
 
 

@@ -60,6 +60,15 @@ def _named_domain(name: str, tubes: tuple[int, ...], dtype: np.dtype) -> Domain:
     return _cached_domain((_NAMED[name],) * max(1, len(tubes)), tubes, dtype)
 
 
+def is_trainable(transform: TransformLike | None) -> bool:
+    """Whether gradients must reach M."""
+    if isinstance(transform, tuple | list):
+        return any(map(is_trainable, transform))
+    if isinstance(transform, Transform):
+        return transform.current().is_trainable
+    return tracks_gradients(transform)
+
+
 def _is_per_axis(transform: Any) -> bool:
     """A list of rows is a matrix. A list of names, transforms or matrices is not."""
     return isinstance(transform, tuple | list) and all(

@@ -7,14 +7,15 @@ import numpy as np
 
 from tprod.arrays import (
     Array,
+    caller_uses_torch,
     cast,
-    convert_like,
-    host_view,
-    is_recorded_on_host,
     is_torch,
-    serves_torch,
+    run_on_host,
+    suits_host,
     tracks_gradients,
 )
+from tprod.arrays.host import to_torch
+from tprod.runtime.schedule import is_recorded_on_host
 from tprod.runtime.threads import for_each, split, thread_count, without_blas_threads
 from tprod.transforms import blocks
 from tprod.transforms.codecs import BLOCK_BYTES, Codec, DensePairs, Staged
@@ -26,6 +27,10 @@ _LITTLE_WORK = 2**22
 # A slab of rows must be this tall to pay for reading all of the right operand, or half of that
 # where it stays in cache.
 _SLAB_ROWS = 48
+# Operands and their faces up to this size stay in the outer cache.
+_CACHE_BYTES = 2**24
+# Up to this many faces, three real products for each pair beat complex ones and their transposing.
+_MOST_AS_REAL_NUMPY, _MOST_AS_REAL_TORCH = 21, 33
 
 
 def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
@@ -37,7 +42,9 @@ def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
     if not isinstance(left, np.ndarray):
         if domain.is_recorded(left) or domain.is_recorded(right):
             return domain.to_tensor(multiply_faces(domain.to_faces(left), domain.to_faces(right)))
-        return multiply_in_torch(domain, left, right)
+        return _multiply_in_torch(domain, left, right)
+    if caller_uses_torch.get() and _suits_torch(domain, left, right):
+        return _multiply_in_torch(domain, to_torch(left), to_torch(right)).numpy()
     codec = _product_codec(domain, left)
     return _by_slabs(
         codec,
@@ -48,18 +55,19 @@ def multiply_tensors(domain: Domain, left: Array, right: Array) -> Array:
     )
 
 
-def multiply_in_torch(domain: Domain, left: Array, right: Array) -> Array:
+def _multiply_in_torch(domain: Domain, left: Array, right: Array) -> Array:
     codec = _product_codec(domain, left)
     faces = blocks.to_faces(codec, left) @ blocks.to_faces(codec, right)
     return blocks.to_tensor(codec, faces, domain.tubes)
 
 
-def suits_torch(domain: Domain, left: Array, right: Array) -> bool:
+def _suits_torch(domain: Domain, left: Array, right: Array) -> bool:
     """While all fits in cache, torch's faster FFT counts for more than our blocking."""
     return (
         isinstance(domain.codec, Staged)
         and domain.transform == Fourier()
-        and left.nbytes + right.nbytes < 2**24
+        and all(x.flags.writeable and min(x.strides) >= 0 for x in (left, right))
+        and left.nbytes + right.nbytes < _CACHE_BYTES
     )
 
 
@@ -68,7 +76,8 @@ def _product_codec(domain: Domain, array: Array) -> Codec:
     if is_torch(array) and not array.is_cpu and domain.real_faces is not None:
         is_short = domain.count <= 16 * domain.dtype.itemsize + 1 and not domain.is_trainable
         return domain.dense if is_short else domain.codec
-    if isinstance(domain.codec, DensePairs) and domain.count <= (33 if is_torch(array) else 21):
+    most = _MOST_AS_REAL_TORCH if is_torch(array) else _MOST_AS_REAL_NUMPY
+    if isinstance(domain.codec, DensePairs) and domain.count <= most:
         return domain.dense
     return domain.codec_for(array)
 
@@ -94,9 +103,8 @@ def _by_slabs(
 
 def multiply_faces(left: Array, right: Array) -> Array:
     """The product of two stacks, face by face."""
-    left_view, right_view = host_view(left), host_view(right)
-    if left_view is not None and right_view is not None:
-        return convert_like(_multiply_on_host(left_view, right_view), left)
+    if suits_host(left) and suits_host(right):
+        return run_on_host(_multiply_on_host, left, right)
     least = _LITTLE_WORK * (1 if left.is_complex() else 16)
     if not is_recorded_on_host(left, right) or left.numel() * right.shape[2] < least:
         return left @ right
@@ -120,7 +128,7 @@ def _multiply_on_host(left: Array, right: Array) -> Array:
         parts = [(faces, slice(None)) for faces in split(count, count, threads)]
     else:
         # BLAS shares out a few faces best, but its threads would clash with torch's.
-        rows, shares = left.shape[1], threads if serves_torch.get() else 1
+        rows, shares = left.shape[1], threads if caller_uses_torch.get() else 1
         parts = [(slice(None), part) for part in split(rows, rows, shares)]
     for_each(lambda part: np.matmul(left[part], right[part[0]], out=product[part]), parts)
     return product
@@ -128,10 +136,12 @@ def _multiply_on_host(left: Array, right: Array) -> Array:
 
 def multiply_into_tensor(domain: Domain, left: Array, right: Array) -> Array:
     """The tensor whose faces are the products of two stacks, without holding all those faces."""
-    left_view, right_view = domain.on_host(left), domain.on_host(right)
-    if left_view is None or right_view is None:
-        return domain.to_tensor(multiply_faces(left, right))
-    product = _by_slabs(
-        domain.codec, lambda rows: left_view[:, rows], left.shape[1], right_view, domain.tubes
-    )
-    return convert_like(product, left)
+
+    def on_host(left: Array, right: Array) -> Array:
+        return _by_slabs(
+            domain.codec, lambda rows: left[:, rows], left.shape[1], right, domain.tubes
+        )
+
+    if domain.suits_host(left) and domain.suits_host(right):
+        return run_on_host(on_host, left, right)
+    return domain.to_tensor(multiply_faces(left, right))

@@ -1,40 +1,28 @@
 """The exact and the randomized t-SVD of a stream, with the results that they have in memory."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array, cast, frobenius_norm, lazy, precision, working_dtype
-from tprod.decompositions.result import TSVD
+from tprod.arrays import Array, cast, frobenius_norm, lazy, precision
+from tprod.decompositions.result import Origin
 from tprod.decompositions.streamed.passes import Projection, Stream
 from tprod.decompositions.streamed.result import LazyTSVD
 from tprod.decompositions.streamed.spectrum import Spectrum
 from tprod.decompositions.targets import within_rounding
-from tprod.facewise.gram_svd import TOLERANCE
+from tprod.facewise.gram_svd import TOLERANCE, gram_resolution
 from tprod.facewise.orthonormal import orthonormalise
 from tprod.facewise.routines.primitives import adjoint
 from tprod.facewise.scaling import NonFiniteFaceError, rescale
 from tprod.facewise.signs import conventional_phases, phases
 from tprod.facewise.svd import truncated_svd
+from tprod.facewise.triplets import Truncation
 from tprod.runtime.schedule import map_faces
-from tprod.transforms import Domain, TransformLike, domain_for
+from tprod.transforms import Domain
 
 Choose = Callable[[Array], tuple[Array, float]]
 """From all singular values: each face's rank, and the smallest value that the choice rests on."""
-
-
-def whole(decompose: Callable[..., TSVD], A: Array, **options: Any) -> LazyTSVD:
-    """The ordinary decomposition as one task."""
-    return LazyTSVD.of(lazy.compute(lazy.task(functools.partial(decompose, **options), A))[0])
-
-
-def domain_of(A: Array, transform: TransformLike | None) -> Domain:
-    domain = domain_for("fft" if transform is None else transform, A.shape[2:], working_dtype(A), A)
-    domain.require_unitary("decomposing an array that does not fit in one task")
-    return domain
 
 
 @contextlib.contextmanager
@@ -58,7 +46,7 @@ def exact(A: Array, domain: Domain, rank: int | None, choose: Choose | None = No
         ranks = np.full(domain.count, rank or 1)
         if choose is not None:
             ranks, smallest = choose(values.astype(np.float64))
-            if not is_stable and smallest < values.max() * (1e3 * eps) ** 0.5:
+            if not is_stable and smallest < values.max() * gram_resolution(np.finfo(domain.dtype)):
                 continue
             right = spectrum.leading(max(1, ranks.max()))[1]
         width = right.shape[2]
@@ -116,14 +104,12 @@ def randomized(
 
 
 def _orthonormal(stack: Array, domain: Domain) -> Array:
-    (basis,) = map_faces(
-        lambda x: (orthonormalise(rescale(x).stack),), stack, real=domain.real_faces
-    )
+    basis = map_faces(lambda x: orthonormalise(rescale(x).stack), stack, real=domain.real_faces)
     return cast(basis, domain.face_dtype)
 
 
-def _svd(stack: Array, rank: int, domain: Domain) -> tuple[Array, ...]:
-    return map_faces(functools.partial(truncated_svd, rank=rank), stack, real=domain.real_faces)
+def _svd(stack: Array, rank: int, domain: Domain) -> Truncation:
+    return map_faces(truncated_svd.using(rank=rank), stack, real=domain.real_faces)
 
 
 def _result(
@@ -162,4 +148,6 @@ def _result(
     )
     right_h = cast(right_h, domain.face_dtype)
     left, right_h = (right_h.mT, long.swapaxes(1, 2)) if stream.is_wide else (long, right_h)
-    return LazyTSVD(domain, left, values, right_h, remainders[:, None], iterations, ranks)
+    return LazyTSVD(
+        domain, Truncation(left, values, right_h, remainders), Origin(ranks, iterations)
+    )

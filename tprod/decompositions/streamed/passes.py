@@ -14,10 +14,12 @@ import numpy as np
 
 from tprod.arrays import Array, cast, lazy
 from tprod.facewise.orthonormal import orthonormalise
-from tprod.facewise.routines.primitives import Parts, adjoint, adjoint_times, lower_gram
+from tprod.facewise.routines.primitives import adjoint, adjoint_times, lower_gram
 from tprod.facewise.scaling import rescale
 from tprod.facewise.signs import sign_weights
 from tprod.facewise.svd import residual_energy
+from tprod.facewise.triplets import Triplets
+from tprod.runtime.kernels import Kernel
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain
 
@@ -97,7 +99,7 @@ class Stream:
 def _gram(domain: Domain, block: Array, rows: slice, faces: slice) -> Array:
     stack = domain.to_faces(block)[faces]
     real = None if domain.real_faces is None else domain.real_faces[faces]
-    return map_faces(lambda x: (lower_gram(x),), stack, real=real, bound_by="scipy")[0]
+    return map_faces(Kernel(lower_gram, bound_by="scipy"), stack, real=real)
 
 
 def _triangle(domain: Domain, block: Array, rows: slice, faces: slice) -> Array:
@@ -105,34 +107,31 @@ def _triangle(domain: Domain, block: Array, rows: slice, faces: slice) -> Array:
 
 
 def _stacked_triangle(*stacks: Array) -> Array:
-    return map_faces(lambda x: (np.linalg.qr(x, mode="r"),), np.concatenate(stacks, axis=1))[0]
+    return map_faces(lambda x: np.linalg.qr(x, mode="r"), np.concatenate(stacks, axis=1))
 
 
 def _sketch(
     domain: Domain, block: Array, rows: slice, rng: np.random.Generator, width: int
 ) -> Array:
     matrix = cast(copy.deepcopy(rng).standard_normal((len(block), width)), domain.face_dtype)
-    return map_faces(lambda x: (adjoint_times(x, matrix),), domain.to_faces(block))[0]
+    return map_faces(lambda x: adjoint_times(x, matrix), domain.to_faces(block))
 
 
 def _project(domain: Domain, block: Array, rows: slice, right: Array) -> Projection:
-    def kernel(stack: Array, right: Array) -> Parts:
+    def kernel(stack: Array, right: Array) -> Projection:
         scaled = rescale(stack)
         basis, image = _basis(scaled.stack, right)
-        sizes = scaled.restore(np.sqrt(scaled.energy)[:, None])
         basis_h, weights = adjoint(basis), sign_weights(rows).astype(basis.real.dtype)
-        upper = (
-            basis_h @ image
-            if scaled.scale is None
-            else basis_h @ image * scaled.scale[:, None, None]
+        upper = basis_h @ image
+        return Projection(
+            upper if scaled.scale is None else upper * scaled.scale[:, None, None],
+            sample=basis_h @ stack,
+            weighted=basis_h @ weights[:, None],
+            mixers=np.broadcast_to(np.eye(right.shape[2], dtype=upper.dtype), upper.shape),
+            norms=scaled.restore(np.sqrt(scaled.energy)),
         )
-        return upper, basis_h @ stack, basis_h @ weights[:, None], sizes[:, 0]
 
-    upper, sample, weighted, norms = map_faces(
-        kernel, domain.to_faces(block), right, real=domain.real_faces
-    )
-    identity = np.broadcast_to(np.eye(right.shape[2], dtype=upper.dtype), upper.shape)
-    return Projection(upper, sample, weighted, identity, norms)
+    return map_faces(kernel, domain.to_faces(block), right, real=domain.real_faces)
 
 
 def _basis(scaled: Array, right: Array) -> tuple[Array, Array]:
@@ -141,37 +140,35 @@ def _basis(scaled: Array, right: Array) -> tuple[Array, Array]:
 
 
 def _merge(real: Array | None, first: Projection, second: Projection) -> Projection:
-    def kernel(*parts: Array) -> Parts:
-        basis, upper = np.linalg.qr(np.concatenate([parts[0], parts[4]], axis=1))
+    def kernel(*stacks: Array) -> Projection:
+        above, below = Projection(*stacks[: len(first)]), Projection(*stacks[len(first) :])
+        basis, upper = np.linalg.qr(np.concatenate([above.upper, below.upper], axis=1))
         top, bottom = np.split(basis, 2, axis=1)
-        sample, weighted = (
-            adjoint(top) @ parts[i] + adjoint(bottom) @ parts[i + 4] for i in (1, 2)
+        return Projection(
+            upper,
+            sample=adjoint(top) @ above.sample + adjoint(bottom) @ below.sample,
+            weighted=adjoint(top) @ above.weighted + adjoint(bottom) @ below.weighted,
+            mixers=np.concatenate([above.mixers @ top, below.mixers @ bottom], axis=1),
+            norms=np.hypot(above.norms, below.norms),
         )
-        return upper, sample, weighted, np.concatenate([parts[3] @ top, parts[7] @ bottom], axis=1)
 
-    upper, sample, weighted, mixers = map_faces(kernel, *first[:4], *second[:4], real=real)
-    return Projection(upper, sample, weighted, mixers, np.hypot(first.norms, second.norms))
+    return map_faces(kernel, *first, *second, real=real)
 
 
-def _left_of(stack: Array, right: Array, mixer: Array) -> Parts:
-    return (_basis(rescale(stack).stack, right)[0] @ mixer,)
+def _left_of(stack: Array, right: Array, mixer: Array) -> Array:
+    return _basis(rescale(stack).stack, right)[0] @ mixer
 
 
 def _left(domain: Domain, block: Array, rows: slice, right: Array, mixer: Array) -> Array:
-    return cast(
-        map_faces(_left_of, domain.to_faces(block), right, mixer, real=domain.real_faces)[0],
-        domain.face_dtype,
-    )
+    left = map_faces(_left_of, domain.to_faces(block), right, mixer, real=domain.real_faces)
+    return cast(left, domain.face_dtype)
 
 
 def _residual(domain: Domain, block: Array, rows: slice, *factors: Array) -> Array:
-    def kernel(stack: Array, right: Array, mixer: Array, values: Array, right_h: Array) -> Parts:
-        scaled, (left,) = rescale(stack), _left_of(stack, right, mixer)
+    def kernel(stack: Array, right: Array, mixer: Array, values: Array, right_h: Array) -> Array:
+        scaled = rescale(stack)
         values = values if scaled.scale is None else values / scaled.scale[:, None]
-        return (
-            scaled.restore(
-                np.sqrt(residual_energy(scaled.stack, left, values, right_h)[0])[:, None]
-            ),
-        )
+        triplets = Triplets(_left_of(stack, right, mixer), values, right_h)
+        return scaled.restore(np.sqrt(residual_energy(scaled.stack, triplets)))
 
-    return map_faces(kernel, domain.to_faces(block), *factors, real=domain.real_faces)[0][:, 0]
+    return map_faces(kernel, domain.to_faces(block), *factors, real=domain.real_faces)

@@ -7,7 +7,8 @@ import numpy as np
 
 from tprod.algebra.mtensor import MTensor
 from tprod.arrays import Array, lazy
-from tprod.decompositions.result import TSVD
+from tprod.decompositions.result import TSVD, Origin
+from tprod.facewise.triplets import Truncation
 from tprod.transforms import Domain
 from tprod.transforms.product import multiply_into_tensor
 
@@ -19,39 +20,25 @@ class LazyTSVD(TSVD):
     `compute()` gives an ordinary result in memory, which `factors` and `face_factors()` are from.
     """
 
-    def __init__(
-        self, domain: Domain, left: Array, values: Array, right_h: Array, *rest: Any
-    ) -> None:
-        self.domain, self._values = domain, values
-        self._left, self._right_h = (lazy.wrapped(x, chunks=-1) for x in (left, right_h))
-        self._remainders, self._iterations, self._ranks = rest
+    def __init__(self, domain: Domain, triplets: Truncation, origin: Origin) -> None:
+        left, right_h = (lazy.wrapped(x, chunks=-1) for x in (triplets.left, triplets.right_h))
+        super().__init__(domain, triplets._replace(left=left, right_h=right_h), origin)
 
     @classmethod
-    def of(cls, fit: TSVD) -> Self:
-        made = cls(
-            fit.domain,
-            fit._left,
-            fit._values,
-            fit._right_h,
-            fit._remainders,
-            fit._iterations,
-            fit._ranks,
-        )
-        made._measured_error = fit._measured_error
-        return made
+    def from_whole(cls, fit: TSVD) -> Self:
+        """From an ordinary result in memory."""
+        return cls(fit.domain, fit.padded, fit.origin._replace(ranks=fit.face_ranks))
 
     def compute(self) -> TSVD:
-        left, right_h = lazy.compute(self._left, self._right_h)
-        fit = TSVD(self.domain, left, self._values, right_h, self._remainders, self._iterations)
-        fit._ranks, fit._measured_error = self._ranks, self._measured_error
-        return fit
+        left, right_h = lazy.compute(self.triplets.left, self.triplets.right_h)
+        return TSVD(self.domain, self.triplets._replace(left=left, right_h=right_h), self.origin)
 
     def left_faces(self) -> Array:
-        return lazy.compute(self._left)[0]
+        return lazy.compute(self.triplets.left)[0]
 
     @functools.cached_property
     def U(self) -> Array:
-        return self._tensor(self._left)
+        return self._tensor(self.triplets.left)
 
     @property
     def S(self) -> Array:
@@ -59,7 +46,7 @@ class LazyTSVD(TSVD):
 
     @functools.cached_property
     def V(self) -> Array:
-        return self._tensor(self._right_h.conj().swapaxes(1, 2))
+        return self._tensor(self.triplets.right_h.conj().swapaxes(1, 2))
 
     @property
     def singular_values(self) -> Array:
@@ -76,9 +63,9 @@ class LazyTSVD(TSVD):
         return self.compute().to_arrays()
 
     def to_tensor(self) -> Array:
-        weighted = self._left[..., : self.rank] * self._values[:, None, :]
+        weighted = self.triplets.left[..., : self.rank] * self.triplets.values[:, None, :]
         return self._over_blocks(
-            multiply_into_tensor, weighted, "fik", self._right_h[:, : self.rank], "fkj"
+            multiply_into_tensor, weighted, "fik", self.triplets.right_h[:, : self.rank], "fkj"
         )
 
     def _tensor(self, faces: Array) -> Array:

@@ -4,8 +4,10 @@ import numpy as np
 
 from tprod.arrays import Array, lazy, precision
 from tprod.decompositions.streamed.passes import Stream
-from tprod.facewise.routines.primitives import Parts, adjoint, eigenvectors, reduce_hermitian
-from tprod.facewise.svd import truncated_svd
+from tprod.facewise.gram_svd import values_from_gram
+from tprod.facewise.routines.primitives import adjoint, eigenvectors, reduce_hermitian
+from tprod.facewise.svd import thin_svd
+from tprod.runtime.kernels import kernel
 from tprod.runtime.schedule import map_faces
 from tprod.runtime.threads import split
 
@@ -33,26 +35,24 @@ class Spectrum:
                 self._kept = squares if len(self._groups) == 1 else None
             solve = _from_triangle if self.is_stable else _from_gram
             own = None if real is None else real[faces]
-            found.append(
-                map_faces(
-                    lambda x, solve=solve: solve(x, count), squares, real=own, bound_by="scipy"
-                )
-            )
+            found.append(map_faces(solve.using(count=count), squares, real=own))
         values, vectors = map(np.concatenate, zip(*found, strict=True))
         return values, vectors.astype(self._stream.domain.face_dtype, copy=False)
 
 
-def _from_triangle(upper: Array, count: int) -> Parts:
-    _, values, right_h, _ = truncated_svd(upper, upper.shape[2])
+@kernel(bound_by="scipy")
+def _from_triangle(upper: Array, *, count: int) -> tuple[Array, Array]:
+    _, values, right_h, _ = thin_svd(upper)
     return values, adjoint(right_h[:, :count])
 
 
-def _from_gram(lower: Array, count: int) -> Parts:
+@kernel(bound_by="scipy")
+def _from_gram(lower: Array, *, count: int) -> tuple[Array, Array]:
     peaks = np.abs(np.linalg.diagonal(lower)).max(axis=1)
     limits = precision(lower)
     if not (np.isfinite(peaks).all() and ((peaks == 0) | (peaks > limits.tiny / limits.eps)).all()):
         return np.full(lower.shape[:2], np.nan), np.zeros_like(lower[..., :count])
     peaks[peaks == 0] = 1
     reduced = reduce_hermitian(lower / peaks[:, None, None])
-    values = np.sqrt(reduced[0][:, ::-1].clip(min=0)) * np.sqrt(peaks)[:, None]
+    values = values_from_gram(reduced) * np.sqrt(peaks)[:, None]
     return values, eigenvectors(reduced, count)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 _TYPES = {torch.float32: 0, torch.float64: 1, torch.complex64: 4, torch.complex128: 5}
+_NAMES = ("libcusolver.so.12", "libcusolver.so.11", "cusolver64_12.dll", "cusolver64_11.dll")
 _WITH_VECTORS, _UPPER = 1, 1
 # One call takes fewer than 2³¹ entries, and its workspace grows with each matrix.
 _MOST_ENTRIES, _MOST_MATRICES = 2**27, 2**12
@@ -27,7 +28,7 @@ _lock = threading.Lock()
 
 @functools.cache
 def _library() -> Any:
-    for name in ("libcusolver.so.12", "libcusolver.so.11"):
+    for name in _NAMES:
         try:
             library = ctypes.CDLL(name, getattr(os, "RTLD_NOLOAD", 0))
         except OSError:
@@ -83,7 +84,8 @@ def _solve(matrices: Tensor, values: Tensor, status: Tensor) -> None:
     )
     on_device, on_host = c_size_t(), c_size_t()
     _call("XsyevBatched_bufferSize", *problem, byref(on_device), byref(on_host), count)
-    workspace = torch.empty(on_device.value, dtype=torch.uint8, device=matrices.device)
+    # cuSOLVER 11.7.1 reads parts of the workspace before it has written them.
+    workspace = torch.zeros(on_device.value, dtype=torch.uint8, device=matrices.device)
     workspaces = _address(workspace), on_device, ctypes.create_string_buffer(on_host.value), on_host
     _call("XsyevBatched", *problem, *workspaces, _address(status), count)
 

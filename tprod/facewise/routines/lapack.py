@@ -3,14 +3,17 @@
 Fortran sees each row-major face as its transpose, which for a Hermitian face is its conjugate.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.linalg
 
 from tprod.arrays import Array
-from tprod.runtime.fortran import INTEGER, call_each, statuses
+from tprod.runtime.internals.fortran import INTEGER, call_each, statuses
 
 # Narrow panels beat LAPACK's default of 32 columns while the face is in cache.
 _PANEL = 12
+# Workspace for this many columns lets any routine work in blocks.
 _BLOCK = 64
 
 
@@ -118,8 +121,19 @@ def eigenpairs(lower: Array) -> tuple[Array, Array]:
     return values[:, ::-1], np.conj(lower[:, ::-1]).mT
 
 
-def tridiagonalise(lower: Array) -> tuple[Array, ...]:
-    """Rising eigenvalues, NaN where they fail, then what `eigenvectors` needs. Consumes `lower`.
+class Tridiagonal(NamedTuple):
+    """Hermitian faces as Q T Qᴴ, where T is real and tridiagonal, and Q a product of reflectors."""
+
+    values: Array
+    """The rising eigenvalues, NaN where they fail."""
+    diagonal: Array
+    beside: Array
+    reflectors: Array
+    scales: Array
+
+
+def tridiagonalise(lower: Array) -> Tridiagonal:
+    """The eigenvalues, and what `eigenvectors` needs. Consumes `lower`.
 
     LAPACK's own drivers for a subset find the eigenvalues by bisection, which costs more here
     than all the other steps together.
@@ -131,7 +145,7 @@ def tridiagonalise(lower: Array) -> tuple[Array, ...]:
         "sytrd", lower.dtype, count,
         "U", size, lower, size, diagonal, beside, scales, work, work.size, statuses(count),
     )  # fmt: skip
-    return _tridiagonal_eigenvalues(diagonal, beside), diagonal, beside, lower, scales
+    return Tridiagonal(_tridiagonal_eigenvalues(diagonal, beside), diagonal, beside, lower, scales)
 
 
 def _tridiagonal_eigenvalues(diagonal: Array, beside: Array) -> Array:
@@ -142,7 +156,7 @@ def _tridiagonal_eigenvalues(diagonal: Array, beside: Array) -> Array:
     return values
 
 
-def eigenvectors(reduced: tuple[Array, ...], number: int) -> Array:
+def eigenvectors(reduced: Tridiagonal, number: int) -> Array:
     """Those of the `number` largest eigenvalues, from `tridiagonalise`. NaN where they fail."""
     values, diagonal, beside, reflectors, scales = map(np.ascontiguousarray, reduced)
     (count, size), dtype = values.shape, reflectors.dtype

@@ -5,24 +5,59 @@ Larger ones go to LAPACK directly. Torch gets batched calls, of routines that ar
 """
 
 import contextlib
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.linalg
 
-from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace, widened
-from tprod.facewise.polar_svd import newton_schulz, polar_svd
+from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace, narrowed, widened
 from tprod.facewise.routines import lapack
+from tprod.facewise.routines.polar_svd import newton_schulz, polar_svd
+from tprod.facewise.triplets import Triplets
+from tprod.runtime.internals import fortran
+from tprod.runtime.kernels import each_stack, redo_rejected
 from tprod.runtime.threads import split
 
-Parts = tuple[Array, ...]
-
 SMALL_SIDE = 32
+"""Up to this, our call to LAPACK for each face costs more than NumPy's loop and its copies."""
+
+# Up to this many multiplications in a stack, the Python in a method's calls is most of its time.
+_OVERHEAD_WORK = 40_000
+# From this many multiplications in a face, `syrk`'s half of them pays for a call of its own. NumPy
+# finds `syrk` by itself for real faces, so ours pays later there.
+_SYRK_WORK_COMPLEX, _SYRK_WORK_REAL = 2**18, 2**24
+# With fewer columns than this for each eigenvector that is wanted, finding all is quicker.
+_SUBSET_COLUMNS = 3
+
+
+class QR(NamedTuple):
+    basis: Array
+    upper: Array
+
+
+class Eigenpairs(NamedTuple):
+    values: Array
+    """Rising, and NaN where they fail."""
+    vectors: Array
+
+
+Reduced = Eigenpairs | lapack.Tridiagonal
+"""Hermitian faces, taken as far as their eigenvalues. `eigenvectors` goes on from there."""
 
 
 def is_below_call_overhead(stack: Array, times: int = 1) -> bool:
     """Whether a cleverer method's extra calls would cost more than the arithmetic they save."""
-    return isinstance(stack, np.ndarray) and stack.size * min(stack.shape[1:]) <= 40_000 * times
+    is_numpy = isinstance(stack, np.ndarray)
+    return is_numpy and stack.size * min(stack.shape[1:]) <= _OVERHEAD_WORK * times
+
+
+def reaches_lapack(stack: Array) -> bool:
+    return isinstance(stack, np.ndarray) and fortran.IS_AVAILABLE
+
+
+def suits_lapack(stack: Array) -> bool:
+    """Whether these faces go to LAPACK directly."""
+    return reaches_lapack(stack) and min(stack.shape[1:]) > SMALL_SIDE
 
 
 def fits_a_warp(stack: Array) -> bool:
@@ -42,9 +77,8 @@ def adjoint_times(large: Array, small: Array) -> Array:
 def lower_gram(stack: Array) -> Array:
     """AᴴA for each face. Only the lower triangle is valid."""
     _, rows, columns = stack.shape
-    if isinstance(stack, np.ndarray) and rows * columns**2 > (
-        2**18 if is_complex(stack) else 2**24
-    ):
+    least = _SYRK_WORK_COMPLEX if is_complex(stack) else _SYRK_WORK_REAL
+    if reaches_lapack(stack) and rows * columns**2 > least:
         return lapack.lower_gram(stack)
     return adjoint(stack) @ stack
 
@@ -53,33 +87,37 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
     xp = namespace(lower)
     if xp is np:
-        if lower.shape[-1] <= SMALL_SIDE:
+        if not suits_lapack(lower):
             with contextlib.suppress(np.linalg.LinAlgError):
                 return _bordered_cholesky(lower)
-        return lapack.cholesky_with_inverse(lower)
+        if reaches_lapack(lower):
+            return lapack.cholesky_with_inverse(lower)
+        return np.full_like(lower, np.nan), np.full_like(lower, np.nan)  # A safer method takes all.
     factor, status = xp.linalg.cholesky_ex(lower)
     return factor, xp.where(status[:, None, None] == 0, triangular_inverse(factor), xp.nan)
 
 
-def householder_qr(stack: Array) -> Parts:
+def householder_qr(stack: Array) -> QR:
     """The thin Q and R. NumPy's own takes four copies of the faces, in double precision."""
     _, rows, columns = stack.shape
-    if isinstance(stack, np.ndarray) and rows >= columns and rows * columns > SMALL_SIDE**2:
-        return lapack.qr(stack)
-    return tuple(namespace(stack).linalg.qr(stack))
+    if reaches_lapack(stack) and rows >= columns and rows * columns > SMALL_SIDE**2:
+        return QR(*lapack.qr(stack))
+    return QR(*namespace(stack).linalg.qr(stack))
 
 
 def linalg_for(stack: Array) -> Any:
     """Where to find `cholesky`, `inv` and `solve` for these square faces."""
-    is_large = isinstance(stack, np.ndarray) and stack.shape[1] > SMALL_SIDE
-    return lapack if is_large else namespace(stack).linalg
+    return lapack if suits_lapack(stack) else namespace(stack).linalg
 
 
 def triangular_inverse(lower: Array) -> Array:
     """L⁻¹, which is not finite where L is singular."""
     xp = namespace(lower)
-    if xp is np:
+    if reaches_lapack(lower):
         return lapack.triangular_inverse(lower)
+    if xp is np:
+        found = map(scipy.linalg.get_lapack_funcs("trtri", [lower]), lower.mT)
+        return np.stack([inverse.T * (np.nan if status else 1) for inverse, status in found])
     identity = xp.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
     return xp.linalg.solve_triangular(lower, identity, upper=False)
 
@@ -101,83 +139,59 @@ def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
     return factors[:, :size], adjoint(factors[:, size:])
 
 
-def reduce_hermitian(lower: Array) -> Parts:
-    """Rising eigenvalues, NaN where they fail, then what `eigenvectors` needs. Consumes `lower`."""
-    xp = namespace(lower)
-    if xp is np and lower.shape[-1] > SMALL_SIDE:
-        return lapack.tridiagonalise(lower)
-    return hermitian_eigenpairs(lower)
+def reduce_hermitian(lower: Array) -> Reduced:
+    """The eigenvalues, and what `eigenvectors` needs. Consumes `lower`."""
+    return lapack.tridiagonalise(lower) if suits_lapack(lower) else hermitian_eigenpairs(lower)
 
 
-def hermitian_eigenpairs(lower: Array) -> tuple[Array, Array]:
-    """Rising eigenvalues and their eigenvectors, NaN where they fail."""
+def hermitian_eigenpairs(lower: Array) -> Eigenpairs:
     xp = namespace(lower)
     try:
         if xp is not np and lower.is_cuda:
             from tprod.facewise.routines import cusolver
 
             if cusolver.suits(lower):
-                return cusolver.eigh(lower)
-        values, vectors = xp.linalg.eigh(lower)
+                return Eigenpairs(*cusolver.eigh(lower))
+        return Eigenpairs(*xp.linalg.eigh(lower))
     except xp.linalg.LinAlgError:
-        return xp.full_like(lower[..., 0].real, xp.nan), xp.full_like(lower, xp.nan)
-    return values, vectors
+        return Eigenpairs(xp.full_like(lower[..., 0].real, xp.nan), xp.full_like(lower, xp.nan))
 
 
-def eigenvectors(reduced: Parts, number: int) -> Array:
+def eigenvectors(reduced: Reduced, number: int) -> Array:
     """Those of the `number` largest eigenvalues, the largest first, and NaN where they fail."""
-    if len(reduced) > 2:
+    if isinstance(reduced, lapack.Tridiagonal):
         return lapack.eigenvectors(reduced, number)
-    return fresh_copy(namespace(reduced[1]).flip(reduced[1][..., -number:], axis=2))
+    return fresh_copy(namespace(reduced.vectors).flip(reduced.vectors[..., -number:], axis=2))
 
 
 def leading_eigenvectors(lower: Array, number: int) -> Array:
     """Both steps at once."""
-    if isinstance(lower, np.ndarray) and SMALL_SIDE < lower.shape[-1] < 3 * number:
+    if suits_lapack(lower) and lower.shape[-1] < _SUBSET_COLUMNS * number:
         return lapack.eigenpairs(lower)[1][..., :number]
     return eigenvectors(reduce_hermitian(lower), number)
 
 
-def direct_svd(tall: Array) -> Parts:
-    """U, σ and Vᴴ of tall faces by a method that is stable on any spectrum."""
-    xp = namespace(tall)
-    if xp is not np:
-        wide = widened(tall)
-        if fits_a_warp(tall):
-            return narrowed(_torch_svd(wide), tall)
-        left, values, right_h = redo_rejected(
-            *polar_svd(wide, hermitian_eigenpairs), _torch_svd, wide
-        )
-        # At repeated values, cuSOLVER's vectors are less orthonormal.
-        return narrowed((newton_schulz(left), values, newton_schulz(right_h.mH).mH), tall)
+def direct_svd(tall: Array) -> Triplets:
+    """All triplets of tall faces, by a method that is stable on any spectrum."""
+    if not isinstance(tall, np.ndarray):
+        return each_stack(lambda x: narrowed(x, tall), _batched_svd(widened(tall)))
     try:
-        if min(tall.shape[1:]) <= SMALL_SIDE:
-            return tuple(np.linalg.svd(tall, full_matrices=False))
-        return lapack.divide_and_conquer_svd(tall)
+        if suits_lapack(tall):
+            return Triplets(*lapack.divide_and_conquer_svd(tall))
+        return _library_svd(tall)
     except np.linalg.LinAlgError:
-        return lapack.qr_iteration_svd(tall)
+        return Triplets(*lapack.qr_iteration_svd(tall))
 
 
-def _torch_svd(stack: Array) -> Parts:
-    return tuple(namespace(stack).linalg.svd(stack, full_matrices=False))
+def _batched_svd(tall: Array) -> Triplets:
+    if fits_a_warp(tall):
+        return _library_svd(tall)
+    left, values, right_h = redo_rejected(
+        *polar_svd(tall, hermitian_eigenpairs), _library_svd, tall
+    )
+    # At repeated values, cuSOLVER's vectors are less orthonormal.
+    return Triplets(newton_schulz(left), values, newton_schulz(right_h.mH).mH)
 
 
-def narrowed(parts: Parts, like: Array) -> Parts:
-    """Results of work on `widened(like)`, back in its precision."""
-    if isinstance(like, np.ndarray):
-        return parts
-    return tuple(x.to(like.dtype if x.is_complex() else like.dtype.to_real()) for x in parts)
-
-
-def redo_rejected(
-    accepted: Array, parts: Parts, method: Callable[..., Parts], *inputs: Array
-) -> Parts:
-    """`parts`, with the faces that are not `accepted` overwritten by `method(*inputs)`."""
-    if accepted.all():
-        return parts
-    if not accepted.any():
-        return method(*inputs)
-    rejected = namespace(accepted).nonzero(~accepted)[0]
-    for part, redone in zip(parts, method(*(x[rejected] for x in inputs)), strict=True):
-        part[rejected] = redone
-    return parts
+def _library_svd(stack: Array) -> Triplets:
+    return Triplets(*namespace(stack).linalg.svd(stack, full_matrices=False))

@@ -9,6 +9,7 @@ from torch import Tensor
 from tprod.arrays import Array, is_transformed
 from tprod.nn.passes.flow import Flow, Side, Trace
 from tprod.nn.passes.samples import SampleSchedule
+from tprod.runtime.internals.torch_modes import never_compiled
 
 
 def is_autocast(device: str) -> bool:
@@ -29,8 +30,7 @@ def integrate(flow: Flow, start: Sequence[Tensor], reversible: bool = False) -> 
     return _Integration.apply(flow, (is_recorded, reversible), *inputs)
 
 
-# torch.compiler.disable would import the compiler now, which takes a second.
-_integrate_eagerly = torch._compile._disable_dynamo(integrate)
+_integrate_eagerly = never_compiled(integrate)
 
 
 class _Integration(torch.autograd.Function):

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tprod.arrays import Array, export, host_view
+from tprod.arrays import Array, suits_host
+from tprod.arrays.host import for_torch, to_torch
 from tprod.runtime.threads import Library, for_each, split, thread_count
 
 # With wider faces, each thread's copy of the weights' gradient costs more than is gained.
@@ -28,7 +29,7 @@ def in_torchs_place(
 ) -> list[Any]:
     """NumPy's work on torch's threads. As in torch, an overflow just shows in the result."""
     with np.errstate(all="ignore"):
-        return for_each(task, jobs, bound_by=bound_by)
+        return for_torch(for_each, task, jobs, bound_by=bound_by)
 
 
 class SampleSchedule:
@@ -40,8 +41,8 @@ class SampleSchedule:
             and batch.dtype == weights.dtype
             and batch.itemsize >= 4
             and batch.numel() > 0
-            and host_view(batch) is not None
-            and host_view(weights) is not None
+            and suits_host(batch)
+            and suits_host(weights)
         )
         self._parts = [slice(None)]
         shares = min(batch.numel() // _FEWEST_ENTRIES, samples // _FEWEST_SAMPLES)
@@ -58,7 +59,7 @@ class SampleSchedule:
         return self.view(faces.contiguous()) if self.on_host else faces
 
     def export(self, array: Array) -> Array:
-        return export(array, self.on_host)
+        return to_torch(array)
 
     def split(self, batches: Sequence[Array]) -> list[list[Array]]:
         views = [self.view(batch) for batch in batches]

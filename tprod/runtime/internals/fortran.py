@@ -1,4 +1,4 @@
-"""Calls into the BLAS and LAPACK that SciPy ships, through its public Cython API.
+"""Calls into the BLAS and LAPACK that SciPy ships, through its Cython API.
 
 SciPy's Python wrappers hold the GIL in routines that we need on several threads at once, and
 NumPy's work in double precision only. Calls through ctypes have neither limit.
@@ -29,9 +29,13 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
-INTEGER = np.dtype(
-    np.intc if b"(int *" in _capsule_name(cython_lapack.__pyx_capi__["dsterf"]) else np.int64
-)
+_CAPSULES = getattr(cython_blas, "__pyx_capi__", {}) | getattr(cython_lapack, "__pyx_capi__", {})
+
+IS_AVAILABLE = {"dsyrk", "dsterf"} <= _CAPSULES.keys()
+"""Whether SciPy still offers the routines' addresses. Without them, NumPy's routines serve."""
+
+_IS_WIDE = IS_AVAILABLE and b"(int *" not in _capsule_name(_CAPSULES["dsterf"])
+INTEGER = np.dtype(np.int64 if _IS_WIDE else np.intc)
 """The width of LAPACK's integers, which depends on how SciPy was built."""
 
 
@@ -39,8 +43,7 @@ INTEGER = np.dtype(
 def _routine(name: str, code: str) -> Callable[..., None]:
     if code.isupper():
         name = _COMPLEX_NAMES.get(name, name)
-    name = _PREFIXES[code] + name
-    capsule = cython_lapack.__pyx_capi__.get(name) or cython_blas.__pyx_capi__[name]
+    capsule = _CAPSULES[_PREFIXES[code] + name]
     signature = _capsule_name(capsule)
     pointers = [ctypes.c_void_p] * (signature.count(b",") + 1)
     return ctypes.CFUNCTYPE(None, *pointers)(_capsule_pointer(capsule, signature))

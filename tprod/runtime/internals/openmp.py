@@ -16,10 +16,12 @@ _Region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 @functools.cache
 def _entry() -> Any:
     """What compilers call for `omp parallel`, in the runtime that torch is linked to."""
-    entry = getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "GOMP_parallel", None)
-    if entry is not None:
-        entry.argtypes = _Region, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
-        entry.restype = None
+    try:
+        entry = ctypes.CDLL(sys.modules["torch"]._C.__file__).GOMP_parallel
+    except (AttributeError, OSError):
+        return None
+    entry.argtypes = _Region, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+    entry.restype = None
     return entry
 
 

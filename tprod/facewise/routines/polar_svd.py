@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tprod.arrays import Array, Constant, frobenius_norm, namespace, precision
+from tprod.facewise.triplets import Triplets
 
 # Each scaled Newton–Schulz step multiplies the small singular values by 1.5 × 1.69. A larger factor
 # would fold the large ones below 0.1, which is unstable (Chen and Chow, 2014).
@@ -45,9 +46,7 @@ def newton_schulz(columns: Array, factor: float = 1) -> Array:
     return columns.baddbmm(columns, columns.mH @ columns, beta=1.5 * factor, alpha=-(factor**3) / 2)
 
 
-def polar_svd(
-    tall: Array, eigh: Callable[[Array], tuple[Array, Array]]
-) -> tuple[Array, tuple[Array, ...]]:
+def polar_svd(tall: Array, eigh: Callable[[Array], tuple[Array, Array]]) -> tuple[Array, Triplets]:
     """Which faces are accepted, and the thin U, σ and Vᴴ of all."""
     xp, columns, eps = namespace(tall), tall.shape[2], float(precision(tall).eps)
     norms = frobenius_norm(tall, axis=(1, 2))[:, None, None]
@@ -57,12 +56,13 @@ def polar_svd(
     for steps in _FAST_STEPS:
         for factor in [_FASTEST] * steps + _closing_factors():
             polar = newton_schulz(polar, factor)
-        accepted = (polar.mH @ polar - identity).abs().amax((1, 2)) < 8 * eps * len(
-            polar[0]
-        ) ** 0.25
+        drift = (polar.mH @ polar - identity).abs().amax((1, 2))
+        accepted = drift < 8 * eps * tall.shape[1] ** 0.25
         if accepted.all():
             break
     hermitian = polar.mH @ scaled
     values, vectors = eigh((hermitian + hermitian.mH) / 2)
     values, vectors = values.flip(1).clamp(min=0), vectors.flip(2)
-    return accepted & ~values[:, 0].isnan(), (polar @ vectors, values * norms[:, 0], vectors.mH)
+    return accepted & ~values[:, 0].isnan(), Triplets(
+        polar @ vectors, values * norms[:, 0], vectors.mH
+    )
