@@ -1,26 +1,31 @@
 """Backends, transforms and random tensors that the tests share."""
 
 import contextlib
+import importlib.util
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from unittest import mock
 
+import lazy_loader
 import numpy as np
-import torch
 from hypothesis import strategies as st
 
 from tests import oracles
 from tprod import transforms
 from tprod.runtime import threads
 
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+# Without torch, this raises where it is first used, and that test is skipped.
+torch = importlib.import_module("torch") if HAS_TORCH else lazy_loader.load("torch")
 
-class Batched(torch.Tensor):
+
+class Batched(torch.Tensor if HAS_TORCH else object):
     """tprod leaves a subclass to torch, so on the CPU this takes the route that a GPU takes."""
 
 
 BACKENDS = {
     "numpy": np.asarray,
-    "torch": torch.tensor,
+    "torch": lambda array: torch.tensor(array),
     "batched": lambda array: torch.tensor(array).as_subclass(Batched),
     "cuda": lambda array: torch.tensor(array, device="cuda"),
 }
@@ -29,7 +34,7 @@ DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 
 def get(array):
     """Any backend's array in NumPy and double precision."""
-    array = array.numpy(force=True) if isinstance(array, torch.Tensor) else np.asarray(array)
+    array = array.numpy(force=True) if hasattr(array, "numpy") else np.asarray(array)
     return array.astype(np.result_type(array.dtype, np.float64))
 
 

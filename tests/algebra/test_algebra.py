@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-import torch
 
 import tprod
 from tests import oracles
-from tests.factories import DTYPES, assert_close, get, random, unitary
+from tests.factories import DTYPES, assert_close, get, random, torch, unitary
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 4, 7, 65, 70, 150, 257])

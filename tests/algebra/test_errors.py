@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse
-import torch
 
 import tprod
-from tests.factories import random
+from tests.factories import random, torch
 from tprod import transforms
 
 A, SQUARE = random((5, 4, 3)), random((4, 4, 3))

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tprod
 from tests import oracles
 from tests.decompositions.test_accuracy import HARD, every_dtype, every_hard_input, every_shape
-from tests.factories import UNITARY, assert_close, get, random, relative_error, settings_for
+from tests.factories import UNITARY, assert_close, get, random, relative_error, settings_for, torch
 
 
 def fewest_triplets(values, error):

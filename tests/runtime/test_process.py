@@ -13,11 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tprod
-from tests.factories import assert_close, pretending_cores, random
+from tests.factories import assert_close, pretending_cores, random, torch
 from tprod.arrays import caller_uses_torch
 from tprod.runtime.internals import blas_threads
 from tprod.runtime.threads import for_each, on_one_thread, thread_count
