@@ -1,6 +1,7 @@
 """File sizes and times beside SZ3 and ZFP, at equal relative Frobenius error.
 
-Run as `python -m benchmarks.compression`. It prints the table of docs/performance.md.
+Run as `python -m benchmarks.compression`. It prints the table of docs/performance.md, and with
+`--gaps` the cost of missing entries.
 """
 
 import argparse
@@ -12,10 +13,12 @@ from pathlib import Path
 import h5py
 import hdf5plugin
 import numpy as np
+import scipy.ndimage
 
 import tprod
 from benchmarks import inputs
 from benchmarks.timing import describe_machine, interleave, print_table
+from tprod.compression import gaps
 
 ERRORS = {
     "cube": (0.05, 0.03, 0.02, 0.002),
@@ -74,10 +77,37 @@ def compare(A, error, path, rounds):
         yield [name, f"{sizes[name]:,}", f"{relative_error(back, A):.4f}", f"{worst:.0f}", *seconds]
 
 
+def masks(shape):
+    """Land under 30% of the pixels, clouds that differ from face to face, and scattered entries."""
+    rng = np.random.default_rng(0)
+
+    def patches(shape):
+        noise = scipy.ndimage.gaussian_filter(rng.normal(size=shape), 6, axes=(0, 1))
+        return noise > np.quantile(noise, 0.7)
+
+    land = np.broadcast_to(patches((*shape[:2], 1)), shape)
+    return {"land": land, "clouds": patches(shape), "scattered": rng.random(shape) < 0.1}
+
+
+def cost_of_gaps(A, error, path):
+    """Beside the whole array, and beside gaps that hold the mean, at the same absolute error."""
+    A = A.astype(np.float32)
+    whole = tprod.compress(A, path, error).file_bytes
+    for name, mask in masks(A.shape).items():
+        size = tprod.compress(np.where(mask, np.nan, A), path, error).file_bytes
+        mask_bytes = len(gaps.wrap(b"", gaps.Gaps(mask, np.full(1, np.nan, A.dtype))))
+        padded = np.where(mask, A[~mask].mean(), A)
+        same = error * np.linalg.norm(A[~mask]) / np.linalg.norm(padded)
+        naive = tprod.compress(padded, path, float(same)).file_bytes
+        shares = (f"{x / whole:.2f}" for x in (size - mask_bytes, naive))
+        yield [name, f"{whole:,}", f"{size:,}", f"{mask_bytes:,}", *shares]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", nargs="+", choices=list(ERRORS), default=list(ERRORS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--gaps", action="store_true", help="measure the cost of missing entries")
     options = parser.parse_args()
 
     print(describe_machine(), end="\n\n")
@@ -85,10 +115,17 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name in options.inputs:
             A = np.ascontiguousarray(inputs.load(name))
-            for error in ERRORS[name]:
-                results = compare(A, error, Path(folder, "a.tprod"), options.rounds)
+            path = Path(folder, "a.tprod")
+            for error in ERRORS[name][: 2 if options.gaps else None]:
+                results = (
+                    cost_of_gaps(A, error, path)
+                    if options.gaps
+                    else compare(A, error, path, options.rounds)
+                )
                 rows += [[name, str(error), *result] for result in results]
     columns = ["Input", "Asked", "Method", "Bytes", "Error", "Worst entry", "Write (s)", "Read (s)"]
+    if options.gaps:
+        columns[2:] = ["Gaps", "Whole", "With gaps", "Mask", "Rest / whole", "Mean-filled / whole"]
     print_table(columns, rows)
 
 

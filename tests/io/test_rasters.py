@@ -170,6 +170,17 @@ def test_world_files_and_grids_of_text():
             )
 
 
+def test_a_cut_through_the_tags_gets_one_line(capsys, caplog):
+    create("a.tif", BANDS)
+    with rasterio.open("a.tif", "r+") as raster:  # GDAL moves changed tags to the end.
+        raster.nodata = -9999
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-4])
+    assert main(["svd", "a.tif", "--rank", "1"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "cut short" in line
+    assert not [record for record in caplog.records if record.name == "tifffile"]
+
+
 def test_bare_headers():
     Path("a.bil").write_bytes(CUBE.transpose(0, 2, 1).astype("<u2").tobytes())
     Path("a.hdr").write_text("BYTEORDER I\nLAYOUT BIL\nNROWS 6\nNCOLS 5\nNBANDS 7\nNBITS 16\n")

@@ -27,11 +27,13 @@ def decompress(
 ) -> Array:
     """The array that `compress` stored, with its shape, axis order and dtype.
 
-    It is NumPy's, and masked if the input was. An xarray `DataArray` comes back as one.
+    Args:
+        index: Read only this slice along `axis`, from only the tiles that hold it.
+        axis: A number, or a name such as "band". By default the axis of bands, frames, images,
+            pages or time if the source named one, and otherwise the last.
 
-    With `index`, only that slice along `axis`, from only the tiles that hold it. `axis` is a
-    number or a name such as "band". By default it is the axis of bands, frames, images, pages or
-    time if the source named one, and otherwise the last.
+    Returns:
+        A NumPy array, which is masked if the input was, or an xarray `DataArray` if that was.
     """
     return as_given(load(path, index, axis))
 

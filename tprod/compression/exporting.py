@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tprod import io
-from tprod.arrays import frobenius_norm
+from tprod.arrays import Array, frobenius_norm
 from tprod.compression import header
 from tprod.compression.decoding import load
 from tprod.io.loaded import READ_ONLY, SeveralArraysError
@@ -50,7 +50,7 @@ def _reason_to_keep(output: Path, path: Path, whole: io.Loaded | None) -> str | 
     """The original is known by its content: it lies at the very distance that the file records."""
     several = "it holds other arrays too, which would be lost"
     try:
-        found = io.read(output)
+        found = io.read(output, on_disk_from=0)
     except ValueError as error:
         return several if isinstance(error.__cause__, SeveralArraysError) else None
     except ImportError as error:
@@ -63,7 +63,7 @@ def _reason_to_keep(output: Path, path: Path, whole: io.Loaded | None) -> str | 
     if is_exact or found.array.size != math.prod(described.shape):
         return None
     if found.array.shape == described.shape:
-        distance = _relative_distance(found, whole or load(path))
+        distance = _relative_distance(found.array[...], whole or load(path))
         is_original = math.isclose(distance, described.relative_error, rel_tol=1e-3)
     else:
         is_original = found.array.ndim < len(described.shape)  # It was read with a shape.
@@ -73,9 +73,9 @@ def _reason_to_keep(output: Path, path: Path, whole: io.Loaded | None) -> str | 
 
 
 @np.errstate(all="ignore")
-def _relative_distance(found: io.Loaded, rebuilt: io.Loaded) -> float:
+def _relative_distance(found: Array, rebuilt: io.Loaded) -> float:
     is_valid = io.observed_entries(rebuilt)
-    wide = np.result_type(found.array.dtype, rebuilt.array.dtype, np.float64)
-    original, copy = (np.ma.getdata(x.array)[is_valid].astype(wide) for x in (found, rebuilt))
+    wide = np.result_type(found.dtype, rebuilt.array.dtype, np.float64)
+    original, copy = (np.ma.getdata(x)[is_valid].astype(wide) for x in (found, rebuilt.array))
     copy -= original
     return float(frobenius_norm(copy) / (frobenius_norm(original) or 1))

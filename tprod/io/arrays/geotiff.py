@@ -14,6 +14,7 @@ _BAND_FACTS = "42112"
 # Each tag's type: pixel scale, tie points, transform, the three of keys, and a satellite's RPCs.
 _OF_PLACE = {33550: "d", 33922: "d", 34264: "d", 34735: "H", 34736: "d", 34737: "s", 50844: "d"}
 _TYPES = _OF_PLACE | {int(_BAND_FACTS): "s"}
+CODES = {str(code) for code in (*_TYPES, NO_DATA)}
 _ITEM = re.compile(r"\s*<Item\b([^>]*)>.*?</Item>", re.DOTALL)
 
 

@@ -1,12 +1,15 @@
 """TIFF files: stacks, and GeoTIFFs with their masks."""
 
+import contextlib
+import logging
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.arrays.missing import NoData
 from tprod.io.arrays import gdal, geotiff, pictures
 from tprod.io.arrays.meaning import without_mask
 from tprod.io.atomic import replacing
@@ -23,34 +26,37 @@ _ALPHAS = (1, 2)
 
 def read_tiff(path: Path, key: str | None) -> Loaded:
     """With what GDAL's side files say of its place and its gaps."""
-    with path.open("rb") as file:
-        loaded = decode_tiff(file, key)
     facts, mask, _ = gdal.side_files(path)
+    beside = [other.name for other in (facts, path.with_suffix(".tfw")) if other.is_file()]
+    place, code, is_understood = None, None, bool(beside) and gdal.is_installed()
+    if is_understood:
+        with gdal.library() as rasterio, rasterio.open(path.resolve(), driver="GTiff") as raster:
+            is_placed = raster.crs or not raster.transform.is_identity
+            place, code = geotiff.tags_like(raster) if is_placed else None, raster.nodata
+    with path.open("rb") as file:
+        loaded = decode_tiff(file, key, place)
+    loaded.no_data = loaded.no_data.adding(code, loaded.array.dtype)
+    if beside and not is_understood:
+        loaded.notes.append(f'left out {" and ".join(beside)}, for lack of the extra "formats"')
     if mask.is_file():
         with mask.open("rb") as file:
             _hide(loaded, decode_tiff(file, None).array == 0)
-    places = [facts, path.with_suffix(".tfw")]
-    if beside := [other.name for other in places if other.is_file()]:
-        if not gdal.is_installed():
-            loaded.notes.append(f'left out {" and ".join(beside)}, for lack of the extra "formats"')
-            return loaded
-        with gdal.library() as rasterio, rasterio.open(path.resolve(), driver="GTiff") as raster:
-            loaded.no_data = NoData.of(raster.nodata, loaded.array.dtype)
-            if raster.crs or not raster.transform.is_identity:
-                loaded.metadata["geotiff"] = geotiff.tags_like(raster)
     return loaded
 
 
-def decode_tiff(stream: IO[bytes], key: str | None) -> Loaded:
+def decode_tiff(stream: IO[bytes], key: str | None, place: dict[str, Any] | None = None) -> Loaded:
+    """`place` has GeoTIFF's tags, where they come from elsewhere."""
     import tifffile
 
     # An OME header may name other files, which are not followed.
-    with tifffile.TiffFile(stream, _multifile=False) as file:
+    with _complaints() as complaints, tifffile.TiffFile(stream, _multifile=False) as file:
         _require_all_pages(file)
+        if {*re.findall(r"TiffTag (\d+) ", " ".join(complaints))} & geotiff.CODES:
+            raise ValueError("it is cut short, or its tags are damaged")
         series, notes = _choose_series(file, key)
         check_size((len(series), *series[0].shape))
         page, codes = series[0].keyframe, series[0].axes
-        tags = geotiff.tags_of(page)
+        tags = place or geotiff.tags_of(page)
         # The values of a map, or of ImageJ's files, are measured, and colours only show them.
         is_map = bool(tags) or geotiff.NO_DATA in page.tags
         # tifffile marks the boolean arrays that it saves as white-is-zero.
@@ -77,6 +83,23 @@ def decode_tiff(stream: IO[bytes], key: str | None) -> Loaded:
             if other.keyframe.is_mask and not other.keyframe.is_reduced and other not in series:
                 _hide(loaded, other.asarray() == 0)
     return loaded
+
+
+@contextlib.contextmanager
+def _complaints() -> Iterator[list[str]]:
+    """tifffile only logs a tag that it cannot read, and goes on without it."""
+    found: list[str] = []
+
+    def keep_quietly(record: logging.LogRecord) -> bool:
+        found.append(record.getMessage())
+        return False
+
+    logger = logging.getLogger("tifffile")
+    logger.addFilter(keep_quietly)
+    try:
+        yield found
+    finally:
+        logger.removeFilter(keep_quietly)
 
 
 def _choose_series(file: Any, key: str | None) -> tuple[list[Any], list[str]]:
