@@ -71,7 +71,7 @@ def compress(
             on_disk_from=on_disk_from,
         )
     if scheduler is not None and not (isinstance(loaded.array, io.StoredArray) or loaded.scaling):
-        loaded.array = lazy.import_dask().array.from_array(loaded.array, name=False, asarray=False)
+        loaded.array = lazy.wrapped(loaded.array)
     print_notes(loaded.notes)
     if error and loaded.metadata.get("classes"):
         print_notes(["its values are codes of classes, so they are stored exactly"])
