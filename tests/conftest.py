@@ -1,4 +1,3 @@
-import importlib.util
 import os
 from pathlib import Path
 
@@ -16,43 +15,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("tprod")
-
-
-EXTRAS = {"av", "dask", "distributed", "netCDF4", "numba", "rasterio", "torch", "xarray", "zarr"}
-
-
-def lacks_an_extra(error):
-    """Whether it comes of an optional package that is not installed, rather than of a fault."""
-    while error is not None:
-        names = EXTRAS if isinstance(error, ImportError) else ()
-        if any(name in str(error) and not importlib.util.find_spec(name) for name in names):
-            return True
-        error = error.__cause__
-    return False
-
-
-class Module(pytest.Module):
-    def collect(self):
-        try:
-            return super().collect()
-        except self.CollectError as error:
-            if lacks_an_extra(error):
-                pytest.skip("needs an extra")
-            raise
-
-
-def pytest_pycollect_makemodule(module_path, parent):
-    return Module.from_parent(parent, path=module_path)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    try:
-        return (yield)
-    except ImportError as error:
-        if lacks_an_extra(error):
-            pytest.skip("needs an extra")
-        raise
 
 
 def pytest_runtest_setup(item):
