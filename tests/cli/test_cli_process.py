@@ -57,8 +57,10 @@ def test_commands_on_arrays_load_only_what_they_need():
 
 
 def test_commands_without_torch_say_what_to_install():
+    # SciPy would trip over a None in sys.modules, which no real installation has.
+    Path("torch.py").write_text("raise ModuleNotFoundError('No module named torch', name='torch')")
     program = (
-        "import sys; sys.modules['torch'] = None; from tprod.cli import main\n"
+        "import sys; sys.path.insert(0, ''); from tprod.cli import main\n"
         "for command in sys.argv[1:]: assert main(command.split()) == 1"
     )
     commands = ["train", "classify m a.png", "graph link", "graph predict m", "vnn"]
