@@ -1,6 +1,7 @@
 """A command as a process of its own: what it imports, signals, and a closed pipe."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -58,11 +59,14 @@ def test_commands_on_arrays_load_only_what_they_need():
 
 def test_commands_without_torch_say_what_to_install():
     # SciPy would trip over a None in sys.modules, which no real installation has.
-    Path("torch.py").write_text("raise ModuleNotFoundError('No module named torch', name='torch')")
     program = (
-        "import sys; sys.path.insert(0, ''); from tprod.cli import main\n"
+        "import sys; from importlib.machinery import PathFinder\n"
+        "find = PathFinder.find_spec\n"
+        "PathFinder.find_spec = lambda x, *rest: None if x == 'torch' else find(x, *rest)\n"
+        "from tprod.cli import main\n"
         "for command in sys.argv[1:]: assert main(command.split()) == 1"
     )
+    shutil.copy(Path(__file__).parents[1] / "fixtures/version1-images.tprod", "m")
     commands = ["train", "classify m a.png", "graph link", "graph predict m", "vnn"]
     result = subprocess.run(
         [sys.executable, "-c", program, *commands], capture_output=True, text=True, check=True
