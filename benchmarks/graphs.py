@@ -14,7 +14,7 @@ import torch
 
 import tprod
 from benchmarks.timing import describe_machine, interleave, print_table, run_command
-from tprod.graphs.models import Design, GraphModel, published_recipe
+from tprod.graphs.published.models import Design, WindowModel, published_recipe
 from tprod.graphs.sampling import NegativeSampler, edges_as_items
 from tprod.nn import Step
 
@@ -26,11 +26,11 @@ def link_steps(graph, windows, device="cpu"):
     edges = edges_as_items(graph.links, range(1, windows))
     pairs = NegativeSampler(graph, np.random.default_rng(0)).beside(edges, {"uniform": 19})
     model, recipe = (
-        GraphModel(Design("links", "tmgcn"), graph, device=device),
+        WindowModel(Design("links", "tmgcn"), graph, device=device),
         published_recipe(1, 0),
     )
     network, weights = model.network, np.array([[1 - ALPHA, ALPHA]])
-    loss, _ = model.objective(pairs, weights[:, pairs.label], None)
+    loss = model.objective(pairs, weights[:, pairs.label])
 
     W, U = (
         x.detach().reshape(-1, x.shape[-1]).clone().requires_grad_() for x in (network.W, network.U)

@@ -18,12 +18,12 @@ from tprod.datasets.graphs import GRAPHS
 
 NAMES = ("bitcoin-otc", "bitcoin-alpha", "chess")
 MODELS = {
-    "WD-GCN": ("wdgcn", "identity"),
-    "EvolveGCN": ("evolvegcn", "identity"),
-    "GCN": ("gcn", "identity"),
+    "WD-GCN": ("wdgcn", None),
+    "EvolveGCN": ("evolvegcn", None),
+    "GCN": ("gcn", None),
     "M1": ("tmgcn", "banded"),
     "M2": ("tmgcn", "banded-harmonic"),
-    "pairwise": ("pairwise", "banded"),
+    "pairwise": ("pairwise", None),
 }
 PUBLISHED = {
     "links": {
@@ -59,7 +59,7 @@ def figures(task, graph, name, label, seed, options):
     settings = {"transform": transform, "seed": seed, "device": options.device}
     if label != "pairwise" or options.quick:
         settings["epochs"] = 2 if options.quick else options.iterations
-    if options.alphas:
+    if options.alphas and label != "pairwise":
         settings["alphas"] = options.alphas
     run = tprod.graphs.predict_links if task == "links" else tprod.graphs.classify_edges
     for method, scores in run(graph, model, GRAPHS[name].split, **settings).scores.items():

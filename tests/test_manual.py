@@ -20,6 +20,7 @@ import zarr
 from PIL import Image
 
 import tprod
+from tests.graphs.files import write_graph_files
 from tprod.cli import main
 from tprod.datasets import labelled
 
@@ -31,6 +32,7 @@ SHORTER = {
     "train": ["--epochs", "1", "--depth", "1"],
     "graph link": ["--epochs", "1"],
     "graph classify": ["--epochs", "1"],
+    "graph forecast": ["--epochs", "1"],
     "vnn": ["--folds", "2"],
     "recover": ["--tolerance", "1e-2"],
     "faces evaluate": ["--trials", "1"],
@@ -114,6 +116,7 @@ def inputs(tmp_path_factory):
         tprod.io.write(folder / name, tprod.io.Loaded(cube, ("height", "width", "band")))
     zarr.create_array(folder / "cube.zarr", data=cube)
 
+    write_graph_files(folder)
     write_ratings(folder / "ratings.csv.gz", rng)
     for name, days in {"messages.csv": 70, "newer.csv": 84}.items():
         ends, dates = rng.choice(list("abcdefghijklmnop"), (2, 2 * days)), np.arange(2 * days) // 2

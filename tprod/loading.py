@@ -17,6 +17,7 @@ _CLASSES = {
     "NodeForecaster": "tprod.graphs:NodeForecaster",
     "EdgeClassifier": "tprod.graphs:EdgeClassifier",
     "NodeClassifier": "tprod.graphs:NodeClassifier",
+    "GraphModel": "tprod.graphs:GraphModel",  # Any of those on dynamic graphs, from version 0.3.0.
 }
 
 
@@ -43,4 +44,4 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
             f"cannot read {path}: this release knows no model {name!r:.60}; upgrade tprod, or if "
             "the class is your own, call its load"
         )
-    return pkgutil.resolve_name(_CLASSES[name]).load(path, device)
+    return pkgutil.resolve_name(_CLASSES[name]).load(path, device=device)

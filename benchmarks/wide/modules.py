@@ -114,7 +114,10 @@ def _tmgcn(size, is_sparse):
     else:
         held = torch.tensor(np.array([x.toarray() for x in faces.slices()])).float()
         A = np.dstack([x.toarray() for x in A.slices()])
-    ours, M = nn.TMGCN(A, (4, 16, 8), bias=False).float(), torch.tensor(M).float()
+    ours, M = (
+        nn.TMGCN(A, (4, 16, 8), "banded", inverse=True, bias=False).float(),
+        torch.tensor(M).float(),
+    )
     weights, undo = leaves(*(x.weight[0, :, 0].T for x in ours.layers)), M.inverse()
 
     def by_hand(X):

@@ -87,7 +87,7 @@ def test_every_spelling_gives_the_same_graph(name, tmp_path):
     (tmp_path / "edges.csv").write_bytes(FILES[name].encode())
     graph = DynamicGraph.read(tmp_path / "edges.csv", window="7d")
     assert listed(graph) == EXPECTED
-    assert graph.ids.tolist() == [1, 2, 3, 4, 5]
+    assert graph.ids.tolist() == [1, 2, 3, 5]
     assert graph.starts[1] == np.datetime64(START + 7 * 86400, "s")
 
 
@@ -256,7 +256,8 @@ def test_classes_and_unlabelled_edges(tmp_path):
         ("src,dst,t\n1,2,1\n\n1,,2\n", {}, "dst is empty in line 4"),
         ("1,2,1\n1,2,2\n1,3\n", {"time": 3}, "empty in line 3"),
         ("1,2,1\n1,2,2\n1,3,4,5\n", {}, "line 3"),
-        ("1,2,1\n1,2,99999\n", {"window": 1, "time": 3}, "past the limit"),
+        ("1,2,1\n1,2,99999\n", {"window": 1, "time": 3}, "only 2 have events"),
+        ("1,2,1\n1,2,99999999\n", {"window": 1, "time": 3}, "past the limit"),
         ("1,2,1\n", {"window": "14 parsecs", "time": 3}, "as in 14d"),
         ("1,2,2020-01-01\n", {"window": 14}, "as in 14d"),
         ("a,b,c\n1,2,1\n", {"time": "d"}, "no column 'd'"),
@@ -286,8 +287,11 @@ def test_features_are_matched_by_id():
     graph = DynamicGraph.from_events(["b", "c"], ["a", "a"], [0, 1])
     table = pd.DataFrame({"x": [3, 1, 2]}, index=["c", "a", "b"])
     assert graph.with_features(table).features().tolist() == [[[1, 1]], [[2, 2]], [[3, 3]]]
-    with pytest.raises(ValueError, match="such as b"):
-        graph.with_features(table[:2])
+    partial = graph.with_features(table[:2])
+    assert partial.features()[..., 0].tolist() == [[1, 0], [2, 1], [3, 0]]
+    assert partial.notes == ("1 of the 3 nodes have no features",)
+    with pytest.raises(ValueError, match="none of the nodes"):
+        graph.with_features(table.reset_index(drop=True))
 
 
 @pytest.mark.parametrize(

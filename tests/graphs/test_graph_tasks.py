@@ -1,8 +1,9 @@
 """Link prediction and classification on dynamic graphs."""
 
+import copy
+import functools
 import itertools
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,9 @@ from tests.factories import assert_close, get
 from tprod import graphs
 from tprod.cli import main
 from tprod.graphs import heuristics, metrics
-from tprod.graphs.history import Neighbours, PairHistory
-from tprod.graphs.models import Design
+from tprod.graphs.published.models import Design, WindowModel
 from tprod.graphs.sampling import Items, NegativeSampler, edges_as_items
+from tprod.graphs.version1.history import Neighbours, PairHistory
 
 GRAPH, COMMUNITIES = tprod.datasets.block_model(80, 12, 3, migrants=1)
 TINY = tprod.datasets.block_model(12, 6, 2, degree=1)[0]
@@ -76,7 +77,7 @@ def test_negatives_are_of_their_kind():
     assert not is_active[window, source][:, 1:6].all()
     with pytest.raises(ValueError, match="every pair"):
         NegativeSampler(graphs.DynamicGraph.from_snapshots([np.ones((2, 2))]), sampler.rng).draw(
-            np.zeros(1, int), "past"
+            Items(*np.zeros((4, 1), int)), "past"
         )
 
 
@@ -90,14 +91,14 @@ def test_histories_and_heuristics():
     assert_close(Neighbours(TINY).shared(*pairs[:3], 0.5)[:, 0], (met @ met).ravel(), 0)
     d = (fading @ ((A > 0).sum(axis=1) + (A > 0).sum(axis=2)) + 0.001)[:-1]
     later = pairs.take(pairs.window > 0)
-    scorer = heuristics.degree_product(TINY.degrees().sum(axis=1).T, 0.5)
-    assert_close(scorer(later), (d[:, :, None] * d[:, None]).ravel(), 1e-6)
-    bank = dict(heuristics.candidates(TINY))["EdgeBank"]
-    assert_close(bank(later), (A.cumsum(axis=0) > 0)[:-1].ravel(), 0)
+    scores = heuristics.scores(TINY, later)
+    assert_close(scores["degree product"][5], (d[:, :, None] * d[:, None]).ravel(), 1e-6)
+    assert_close(scores["decayed EdgeBank"][1], np.tensordot(fading, A, 1)[:-1].ravel(), 1e-6)
+    assert_close(scores["EdgeBank"][0], (A.cumsum(axis=0) > 0)[:-1].ravel(), 0)
 
 
 def test_the_published_model_is_its_formula():
-    model = graphs.GraphModel(Design("edges", "tmgcn", "banded-harmonic", (0, 1, 2)), TINY)
+    model = WindowModel(Design("edges", "tmgcn", "banded-harmonic", (0, 1, 2)), TINY)
     M, A, pairs = oracles.banded(6, 20, "harmonic"), dense(TINY), all_pairs(TINY)
     B = A.cumsum(axis=0) + np.eye(TINY.nodes)
     C = B / np.sqrt(B.sum(2)[:, :, None] * B.sum(2)[:, None])
@@ -109,55 +110,69 @@ def test_the_published_model_is_its_formula():
     assert_close(model.logits(pairs), logits[:, 1:] - logits[:, :1], 1e-5)
 
 
+def rebuilt(source=None, target=None, value=None):
+    """`TINY`, with some of its events' columns replaced."""
+    time, *own = TINY.events
+    source, target, value = (
+        x if y is None else y for x, y in zip(own, (source, target, value), strict=True)
+    )
+    return graphs.DynamicGraph.from_events(
+        source, target, time, value, window="distinct", keep_unused_ids=True, bipartite=False
+    )
+
+
+@functools.cache
+def fitted(kind, name, device="cpu"):
+    alphas = None if name == "pairwise" else [0.8, 0.9]
+    return kind(name, alphas=alphas, max_epochs=1 if name == "pairwise" else 5, device=device).fit(
+        TINY, (4, 1)
+    )
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_no_model_sees_the_future_or_the_answer(name):
-    pairs, edges = all_pairs(TINY).take(all_pairs(TINY).window == 3), TINY.edges
-    signs = replace(
-        TINY, edges=edges._replace(label=edges.label.clip(0, 1)), classes=np.array([-1, 1])
+    events, pairs = TINY.events, np.indices((TINY.nodes,) * 2).reshape(2, -1)
+    links, is_late = fitted(graphs.LinkPredictor, name), events.time >= 3
+    other = rebuilt(target=np.where(is_late, TINY.nodes - 1, events.target))
+    assert_close(*(links.score_pairs(*pairs, 3, graph=x) for x in (TINY, other)), 1e-6)
+    assert not np.allclose(*(links.score_pairs(*pairs, 4, graph=x) for x in (TINY, other)))
+    edges, other = (
+        fitted(graphs.EdgeClassifier, name),
+        rebuilt(value=np.where(is_late, -events.value, events.value)),
     )
-    edges = signs.edges
-    changed = {
-        "links": edges._replace(target=np.where(edges.window >= 3, 0, edges.target)),
-        "edges": edges._replace(label=np.where(edges.window >= 3, 1 - edges.label, edges.label)),
-    }
-    for task, other in changed.items():
-        models = (
-            graphs.GraphModel(Design(task, name), x) for x in (signs, replace(signs, edges=other))
-        )
-        assert_close(*(model.logits(pairs) for model in models), 1e-6)
+    assert_close(*(edges.predict_proba(x, range(3, 4)) for x in (TINY, other)), 1e-6)
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_weight_learns_and_survives_a_file(name, tmp_path, device):
-    options = {"alphas": [0.8, 0.9], "epochs": 5, "device": device}
-    for result in (
-        graphs.predict_links(TINY, name, **options),
-        graphs.classify_edges(TINY, name, (4, 1, 1), **options),
-    ):
-        model = result.model
-        fresh = graphs.GraphModel(model.design, TINY, device=device)
-        for before, after in zip(
-            fresh.network.parameters(), model.network.parameters(), strict=True
-        ):
-            assert not torch.equal(before, after)
-        model.save(tmp_path / "model.tprod")
-        loaded, pairs = (
-            graphs.GraphModel.load(tmp_path / "model.tprod", TINY, device),
-            all_pairs(TINY),
+@pytest.mark.parametrize("kind", [graphs.LinkPredictor, graphs.EdgeClassifier])
+def test_every_weight_learns_and_survives_a_file(kind, name, tmp_path, device):
+    model = fitted(kind, name, device)
+    fresh = model.design_.build(0) if name == "pairwise" else model.design_.build(TINY, 0)
+    for key, before in fresh.named_parameters():
+        assert not (before.numel() and torch.equal(before, model.weights_[key])), key
+    model.save(tmp_path / "model.tprod")
+    loaded = tprod.load(tmp_path / "model.tprod", device)
+    assert type(loaded) is kind
+    if kind is graphs.EdgeClassifier:
+        assert_close(loaded.predict_proba(TINY), model.predict_proba(), 1e-5)
+    else:
+        pairs = all_pairs(TINY).within(range(1, 6))
+        assert_close(
+            *(x.score_pairs(*pairs.ends, pairs.window, graph=TINY) for x in (loaded, model)), 1e-5
         )
-        pairs = pairs.take(pairs.window > 0)
-        assert_close(loaded.logits(pairs), model.logits(pairs), 1e-5)
+    with pytest.raises(ValueError, match="graph="):
+        loaded.predict()
 
 
 def test_the_default_beats_the_baselines(device):
-    scores = graphs.predict_links(GRAPH, epochs=2, device=device).scores
+    scores = graphs.predict_links(GRAPH, epochs=1, device=device).scores
     for evaluation, own in scores.pop("pairwise").items():
         assert own["MAP"] > max(other[evaluation]["MAP"] for other in scores.values())
-    scores = graphs.classify_edges(GRAPH, epochs=10, device=device).scores
+    scores = graphs.classify_edges(GRAPH, epochs=6, device=device).scores
     assert scores["pairwise"]["F1"] > 1.5 * scores["always the rare class"]["F1"]
     noisy = np.eye(3)[COMMUNITIES].mT + np.random.default_rng(0).normal(size=(GRAPH.nodes, 3, 12))
     names = np.array(["x", "y", "z"])[COMMUNITIES]
-    result = graphs.classify_nodes(GRAPH.with_features(noisy), names, epochs=10, device=device)
+    result = graphs.classify_nodes(GRAPH.with_features(noisy), names, epochs=6, device=device)
     assert result.scores["pairwise"]["accuracy"] > 0.1 + np.mean(
         noisy.argmax(axis=1) == COMMUNITIES
     )
@@ -169,13 +184,12 @@ def test_the_default_beats_the_baselines(device):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_tie_does_not_show_in_the_features(name):
-    classes, pairs = np.array([-1, 0, 1]), all_pairs(TINY)
-    labelled = (TINY.edges._replace(label=np.full_like(TINY.edges.label, one)) for one in (1, 2))
-    models = (
-        graphs.GraphModel(Design("edges", name), replace(TINY, edges=x, classes=classes))
-        for x in labelled
-    )
-    assert_close(*(model.logits(pairs.take(pairs.window == 0)) for model in models), 1e-6)
+    model, events = fitted(graphs.EdgeClassifier, name), TINY.events
+    model = copy.deepcopy(model)
+    model.facts_["classes"] = [-1, 0, 1]  # Only the reading of labels depends on this.
+    tied = rebuilt(value=np.where(events.time == 2, 0, events.value))
+    assert 0 in tied.classes
+    assert_close(*(model.predict_proba(x, range(2, 3)) for x in (TINY, tied)), 1e-6)
 
 
 def test_labels_that_never_change_are_tested_on_other_nodes():
@@ -234,6 +248,8 @@ def test_commands(tmp_path, monkeypatch, capsys):
 
 def test_published_link_precision(data_folder):
     graph = tprod.datasets.load_graph("bitcoin-otc", data_folder)
-    scores = graphs.predict_links(graph, "tmgcn", (95, 20, 20), transform="banded-harmonic").scores
+    scores = graphs.predict_links(
+        graph, "tmgcn", (95, 20, 20), transform="banded-harmonic", alphas=[0.9], epochs=300
+    ).scores
     assert scores["tmgcn"]["paper"]["MAP"] == pytest.approx(0.8458, abs=0.03)
     assert scores["degree product"]["paper"]["MAP"] == pytest.approx(0.869, abs=0.02)

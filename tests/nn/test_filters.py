@@ -110,7 +110,7 @@ def test_tmgcn_is_the_dense_core_product(name, inverse, device):
 )
 def test_the_future_changes_no_earlier_output(transform):
     (A, sparse), X = sparse_tensor(5, 9), torch.randn(5, 2, 9)
-    model = nn.TMGCN(sparse, (2, 4, 4, 3), transform, degree=2, basis="chebyshev")
+    model = nn.TMGCN(sparse, (2, 4, 4, 3), transform, inverse=True, degree=2, basis="chebyshev")
     before = model(X)
     A[..., 6:], X[..., 6:] = 7, -3
     model.operator = nn.SparseOperator(
@@ -125,3 +125,38 @@ def test_the_future_changes_no_earlier_output(transform):
 def test_forecasting_refuses_an_acausal_transform(transform):
     with pytest.raises(ValueError, match="not lower triangular"):
         nn.TMGCN(sparse_tensor(3, 4)[1], (2, 2), transform)
+
+
+@pytest.mark.parametrize("transform", ["learned", "banded", "banded-harmonic"])
+def test_on_a_fixed_graph_the_layer_remembers_and_does_not_foresee(transform):
+    A, X = np.repeat(np.abs(random((5, 5, 1))), 14, axis=2), torch.randn(5, 2, 14)
+    model = nn.TMGCN(A, (2, 3), transform)
+    noisy_past, noisy_future = X.clone(), X.clone()
+    noisy_past[..., :11], noisy_future[..., 12:] = torch.randn(5, 2, 11), 9
+    assert (model(noisy_past) - model(X))[..., 11].abs().mean() > 0.02
+    assert torch.equal(model(noisy_future)[..., :12], model(X)[..., :12])
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "fixed", "fixed and sparse"])
+def test_the_bank_is_the_product_under_each_of_its_matrices(form, device):
+    (A, sparse), X = sparse_tensor(5, 6), random((2, 5, 2, 6))
+    times, scales = np.array([0, 0.1, 1, 4, 4.5, 30]), np.array([0.5, 3, np.inf])
+    forms = {"dense": A, "sparse": sparse, "fixed": A[..., 0]}
+    given = forms.get(form, scipy.sparse.csr_array(A[..., 0]))
+    A = A[..., :1].repeat(6, axis=2) if "fixed" in form else A
+    bank = nn.CausalBank(scales, size=2)
+    model = nn.TMGCN(given, (2, 3), bank, times=times, degree=2).to(device, torch.float64)
+    decays = np.tril(np.exp(-np.abs(times[:, None] - times) / scales[:, None, None]))
+    assert_close(
+        bank.matrices(torch.tensor(times)), np.tensordot(get(bank.mixture), decays, 1), 1e-6
+    )
+    matrices = np.tensordot(get(bank.mixture), decays / decays.sum(axis=2, keepdims=True), 1)
+    (layer,), output = model.layers, model(torch.tensor(X, device=device))
+    expected = get(layer.bias)[:, None] + sum(
+        np.einsum("tif,of->iot", power @ oracles.faces(X[1], M), get(layer.weight)[:, k, j])
+        for k, M in enumerate(matrices)
+        for j, power in enumerate(polynomials(oracles.faces(A, M), 3, "monomial"))
+    )
+    assert_close(output[1], expected, 1e-6)
+    output.square().sum().backward()
+    assert (bank.change.grad != 0).all()

@@ -1,6 +1,7 @@
 """`tprod graph`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,6 +9,7 @@ import typer
 
 import tprod
 from tprod.cli import destinations, options
+from tprod.cli.graph_forecast import forecast
 from tprod.cli.output import (
     draw,
     print_columns,
@@ -23,12 +25,12 @@ from tprod.cli.output import (
 if TYPE_CHECKING:
     from tprod.graphs import ClassResult, DynamicGraph, LinkResult
 
-app = options.group("Learn from a timestamped list of edges.")
+app = options.group("Learn from timestamped edges, or from series on a graph.")
+app.command()(forecast)
 
 _NAMES = {"m1": "banded", "m2": "banded-harmonic"}
-_ON_READING = (
-    "--window --source --target --time --value --date-format --sheet --undirected --bipartite "
-    "--match-ids"
+_ON_EDGES = (
+    "--window --source --target --time --value --undirected --bipartite --match-ids --features"
 )
 
 File = Annotated[
@@ -54,20 +56,27 @@ Split = Annotated[
 ]
 Preset = Annotated[
     Literal["default", "paper"],
-    typer.Option(help="paper trains the published TM-GCN, and drops the last, partial window."),
+    typer.Option(
+        help="paper trains the published TM-GCN, drops the last, partial window, and makes "
+        "nodes of unused integer ids."
+    ),
 ]
 Model = Annotated[
     Literal["pairwise", "tmgcn", "gcn", "evolvegcn", "wdgcn"] | None,
     typer.Option(help="The network, in place of the preset's."),
 ]
 Transform = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The M of tmgcn: m1, the default, or m2.")
+    str | None,
+    typer.Option(metavar="NAME", help="m1 or m2 for tmgcn; else fixed, harmonic or identity."),
 ]
 DateFormat = Annotated[
     str | None,
     typer.Option(
         metavar="FORMAT", help="How dates are spelt, as in %d/%m/%Y, or number if they are none."
     ),
+]
+Features = Annotated[
+    Path | None, options.file("A table of node ids and their numbers or categories.")
 ]
 Undirected = Annotated[bool, typer.Option("--undirected", help="Count edges in both directions.")]
 Bipartite = Annotated[
@@ -93,7 +102,7 @@ Value = Annotated[str | None, _column("weights or labels")]
 
 
 @app.command("link", help="Forecast edges, and list the likeliest new links.")
-@app.command("classify", help="Predict the edges' labels: their signs, or their classes.")
+@app.command("classify", help="Predict the edges' signs or classes, or the nodes' labels.")
 def learn(
     context: typer.Context,
     file: File = None,
@@ -111,8 +120,15 @@ def learn(
     sheet: options.Sheet = None,
     bipartite: Bipartite = None,
     match_ids: MatchIds = None,
+    features: Features = None,
     undirected: Undirected = False,
     top: Annotated[int, options.count("How many new links to list; for link only.", least=0)] = 5,
+    boosting: Annotated[
+        bool, typer.Option("--boosting", help="Also score gradient boosting; for link only.")
+    ] = False,
+    labels: Annotated[
+        Path | None, options.file("Classify nodes, by this table of ids and labels.")
+    ] = None,
     output: options.ModelOutput = None,
     predictions: Annotated[Path | None, options.file("Write a CSV row for each test pair.")] = None,
     plot: Annotated[Path | None, options.file("Draw the learning curves.")] = None,
@@ -123,40 +139,33 @@ def learn(
     from tprod.io.tables.writing import write_csv
 
     is_link = context.info_name == "link"
-    if not is_link:
-        options.refuse(context, "--top", "is for tprod graph link")
-    if file is None:
-        options.refuse(context, _ON_READING, "needs a FILE")
-    destinations.check([file], models=[output], table=predictions, plot=plot)
+    others = ("--labels", "classify") if is_link else ("--top --boosting", "link")
+    options.refuse(context, others[0], f"is for tprod graph {others[1]}")
+    destinations.check([file, features, labels], models=[output], table=predictions, plot=plot)
     options.require_torch()
-    task: Any = tprod.graphs.predict_links if is_link else tprod.graphs.classify_edges
-    sizes = None if split is None else options.whole_numbers("--split", split)
-    name = model or ("tmgcn" if preset == "paper" or transform else "pairwise")
-    if transform is not None and name != "tmgcn":
-        raise ValueError(f"--transform is for the model tmgcn, not {name}")
-    transform = _NAMES.get((transform or "m1").lower(), transform)
-    reading = {"window": window, "undirected": undirected, "drop_partial": preset == "paper"}
-    graph = _read(
-        file, [source, target, time, value], date_format, sheet, bipartite, match_ids, reading
-    )
+    is_paper, transform = preset == "paper", transform and _NAMES.get(transform.lower(), transform)
+    name = model or ("tmgcn" if is_paper or transform in _NAMES.values() else "pairwise")
+    graph = _read(context, window=window, undirected=undirected, is_paper=is_paper)
 
+    task: Any = partial(tprod.graphs.predict_links, graph, boosting=boosting)
+    if labels is not None:
+        task = partial(tprod.graphs.classify_nodes, graph, tprod.graphs.read_node_labels(labels))
+    elif not is_link:
+        task = partial(tprod.graphs.classify_edges, graph)
+    sizes = None if split is None else options.whole_numbers("--split", split)
     with progress("Training, epoch") as advance:
         settings = {"transform": transform, "epochs": epochs, "seed": seed, "device": device}
-        result = task(graph, name, sizes, progress=advance, **settings)
+        result = task(name, sizes, progress=advance, **settings)
     notes = [*graph.notes, *result.notes]
-    if result.split.leftover:
-        notes.append(
-            f"{len(result.split.leftover)} windows after the split are left over, and not scored"
-        )
     print_notes(notes)
     if output is not None:
         result.model.save(output)
     if predictions is not None:
         write_csv(predictions, result.predictions())
     if plot is not None:
-        score = "MAP" if is_link else "accuracy" if result.rare_class is None else "F1"
-        draw(plot, tprod.plots.learning_figure({name: result.model.history}, score))
-    links = tprod.graphs.likeliest_links(result.model, top) if is_link and top else {}
+        score = "precision" if is_link else "accuracy" if result.rare_class is None else "F1"
+        draw(plot, tprod.plots.learning_figure({name: result.model.history_}, score))
+    links = result.model.predict(count=top) if is_link and top else {}
     _report(graph, result, links, notes, as_json)
     if not as_json:
         print_files({"Model": output, "Predictions": predictions, "Figure": plot})
@@ -166,13 +175,17 @@ def learn(
 def predict(
     context: typer.Context,
     model_file: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="What link or classify saved.")
+        Path, typer.Argument(metavar="MODEL", help="What link, classify or forecast saved.")
     ],
     file: File = None,
     top: Annotated[int, options.count("How many links to list, or labels to print.")] = 10,
-    window: Annotated[
-        str | None, typer.Option(metavar="LENGTH", help="The window, in place of the model's own.")
+    node: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="List this node's likeliest targets. It may be repeated."),
     ] = None,
+    repeats: Annotated[
+        bool, typer.Option("--repeats", help="List pairs that have been edges too.")
+    ] = False,
     source: Source = None,
     target: Target = None,
     time: Time = None,
@@ -181,66 +194,75 @@ def predict(
     sheet: options.Sheet = None,
     bipartite: Bipartite = None,
     match_ids: MatchIds = None,
+    features: Features = None,
     predictions: Annotated[Path | None, options.file("Write the results to a CSV file.")] = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """List new links, or label edges, with a saved model.
+    """Use a saved model on a file of edges, or of series.
 
-    Links are for the window after the file's last. Labels are for its unlabelled edges.
+    Links are for one window's length after the last event. Labels are for the unlabelled edges, or
+    for all nodes in the last window. Forecasts are for the steps after the series.
     """
     from tprod.io.tables.writing import write_csv
 
-    if file is None:
-        options.refuse(context, _ON_READING, "needs a FILE")
-    destinations.check([model_file, file], table=predictions)
+    destinations.check([model_file, file, features], table=predictions)
     options.require_torch()
-    reading = tprod.graphs.GraphModel.reading_options(model_file)
-    reading["window"] = window or reading["window"]
-    graph = _read(
-        file, [source, target, time, value], date_format, sheet, bipartite, match_ids, reading
-    )
-    print_notes(graph.notes)
-    with progress("Scoring"):
-        model = tprod.graphs.GraphModel.load(model_file, graph, device)
-        is_link = model.design.task == "links"
-        columns = (
-            tprod.graphs.likeliest_links(model, top) if is_link else tprod.graphs.label_edges(model)
-        )
+    model, graphs = tprod.load(model_file, device), tprod.graphs
+    if not isinstance(model, graphs.LinkPredictor):
+        options.refuse(context, "--node --repeats", "is for a model of links")
+    if isinstance(model, graphs.NodeForecaster):
+        options.refuse(context, _ON_EDGES, "is for a file of edges, and this model takes series")
+        if file is None:
+            raise ValueError("this model forecasts series; name their FILE")
+        found = graphs.read_series(file, date_format=date_format, sheet=sheet)
+        print_notes(found.notes)
+        columns = graphs.forecast_next(model, found.series)
+    elif isinstance(model, graphs.GraphModel):
+        reading = model.reading_
+        graph = _read(context, reading["window"], reading["undirected"], is_paper=False)
+        print_notes(graph.notes)
+        with progress("Scoring"):
+            if isinstance(model, graphs.LinkPredictor):
+                columns = model.predict(graph, source=node or None, count=top, repeats=repeats)
+            elif isinstance(model, graphs.NodeClassifier):
+                columns = {"node": graph.ids, "predicted": model.predict(graph)}
+            else:
+                columns = graphs.label_edges(model, graph)  # type: ignore[arg-type]
+    else:
+        raise ValueError(f"{model_file} holds a {type(model).__name__}, not a model of graphs")
     if predictions is not None:
         write_csv(predictions, columns)
     if as_json:
         print_json({"results": records(columns)})
     else:
-        print_columns(columns, top)
+        print_columns(columns, top * max(1, len(node or ())))
         print_files({"Predictions": predictions})
 
 
 def _read(
-    file: Path | None,
-    columns: Sequence[str | None],
-    date_format: str | None,
-    sheet: str | None,
-    bipartite: bool | None,
-    match_ids: Literal["exact", "loose"] | None,
-    reading: Mapping[str, Any],
+    context: typer.Context, window: str | None, undirected: bool, is_paper: bool
 ) -> "DynamicGraph":
-    if file is None:
-        if reading["undirected"] or reading["window"] not in (None, "distinct"):
+    """The graph that the command's FILE and its options on reading describe."""
+    given = context.params
+    if given["file"] is None:
+        options.refuse(context, f"{_ON_EDGES} --date-format --sheet --labels", "needs a FILE")
+        if undirected or window not in (None, "distinct"):
             raise ValueError("this model was trained on a file's edges; name a FILE")
         print_notes(["no FILE is given, so this is a generated graph of drifting communities"])
         return tprod.datasets.block_model()[0]
-    with progress(f"Reading {file}"):
-        read = tprod.graphs.DynamicGraph.read
-        return read(
-            file,
-            *columns,
-            date_format=date_format,
-            sheet=sheet,
-            bipartite=bipartite,
-            match_ids=match_ids,
-            **reading,
+    with progress(f"Reading {given['file']}"):
+        graph = tprod.graphs.DynamicGraph.read(
+            *(given[name] for name in ("file", "source", "target", "time", "value")),
+            **{name: given[name] for name in ("date_format", "sheet", "bipartite", "match_ids")},
+            window=window,
+            undirected=undirected,
+            drop_partial=is_paper,
+            keep_unused_ids=is_paper,
         )
+        if given["features"] is None:
+            return graph
+        return graph.with_features(tprod.graphs.read_node_table(given["features"]))
 
 
 def _report(
@@ -272,7 +294,7 @@ def _report(
         [header, *([name, *(f"{x:.3f}" for x in row.values())] for name, row in rows.items())]
     )
     if links:
-        print("\nThe likeliest new links in the next window")
+        print("\nThe likeliest new links within one more window")
         print_columns(links)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tprod.datasets.downloads import Source, download
 
 if TYPE_CHECKING:
     from tprod.graphs import DynamicGraph
+    from tprod.graphs.windows import Window
 
 
 class PublicGraph(NamedTuple):
@@ -37,12 +38,18 @@ GRAPHS = {
 
 
 def load_graph(
-    name: str, folder: str | os.PathLike[str] | None = None, **options: Any
+    name: str,
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    window: "Window" = None,
+    drop_partial: bool = True,
+    keep_unused_ids: bool = True,
+    undirected: bool = False,
 ) -> "DynamicGraph":
-    """One of `GRAPHS` in the paper's windows, from `folder` or else by download.
+    """One of `GRAPHS` as the TM-GCN paper reads it, from `folder` or else by download.
 
-    `options` are those of `DynamicGraph.read`. Reddit has all its nodes, since the paper does not
-    say which 3,818 it kept.
+    The keyword arguments are those of `DynamicGraph.from_events`, and their defaults the paper's.
+    Reddit has all its nodes, since the paper does not say which 3,818 it kept.
 
     Credits: Kumar, Spezzano, Subrahmanian and Faloutsos, 2016 (Bitcoin); Kunegis, 2013 (Chess);
     Kumar, Hamilton, Leskovec and Jurafsky, 2018 (Reddit).
@@ -51,7 +58,7 @@ def load_graph(
 
     if name not in GRAPHS:
         raise ValueError(f"there is no graph {name!r}; use one of {', '.join(GRAPHS)}")
-    url, files, window, _ = GRAPHS[name]
+    url, files, usual_window, _ = GRAPHS[name]
     # Their makers publish no checksums.
     place = download(name, Source(url, {files[0]: None})) if folder is None else Path(folder)
     spellings = [x for file in files for x in (file, file.removesuffix(".gz"), f"{file}.gz")]
@@ -60,7 +67,13 @@ def load_graph(
     ]
     if not found:
         raise ValueError(f"{place} has no {' or '.join(files)}")
-    return DynamicGraph.read(found[0], **{"window": window, "drop_partial": True, **options})
+    return DynamicGraph.read(
+        found[0],
+        window=usual_window if window is None else window,
+        drop_partial=drop_partial,
+        keep_unused_ids=keep_unused_ids,
+        undirected=undirected,
+    )
 
 
 def block_model(
@@ -107,5 +120,7 @@ def block_model(
             np.array([source, target, np.full(count, window), 2 * is_kind - 1])[:, source != target]
         )
         memberships.append(community.copy())
-    graph = DynamicGraph.from_events(*np.hstack(events), window="distinct")
+    graph = DynamicGraph.from_events(
+        *np.hstack(events), window="distinct", keep_unused_ids=True, bipartite=False
+    )
     return graph, np.array(memberships).T[graph.ids]

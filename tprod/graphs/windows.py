@@ -6,15 +6,18 @@ import re
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from tprod.arrays import Array
-from tprod.io.tables.dates import Times
+from tprod.io.tables import dates
 
 Window: TypeAlias = str | float | datetime.timedelta | None
 """A length such as "14d", a number in the times' own unit, "distinct", or None to choose."""
 
-MOST_WINDOWS = 4096
+MOST_WINDOWS = 2**24
 
+# Past this, windows that are nearly all empty point to a mistake.
+_MANY_WINDOWS = 4096
 _DAY = 86400
 _UNITS = {
     **dict.fromkeys(("s", "sec", "second"), 1),
@@ -32,63 +35,105 @@ _USUAL_COUNT, _FEWEST_EVENTS = 100, 30
 _EARLIEST, _LATEST = 1e8, 1e11
 
 
-class Windows(NamedTuple):
-    of_events: Array
-    starts: Array
-    """In seconds since 1970 if `are_dates`, and otherwise in the times' own unit."""
+class TimeAxis(NamedTuple):
+    """A graph's windows, and how its times were written.
+
+    Times are held in seconds since 1970 if `are_dates`, and otherwise in their own unit.
+    """
+
     are_dates: bool
-    length: str
-    """As `window` would spell it."""
-    last_is_partial: bool
+    are_written_dates: bool = False
+    """As against Unix times."""
+    units_per_second: int = 1
+    date_format: str | None = None
+    window: str = "distinct"
+    """As the argument would spell it."""
+    is_chosen: bool = True
+    """Whether the user left the window to tprod."""
+    bounds: Array = np.zeros(0)
+    """Where each window starts, and where the last one ends."""
+
+    @classmethod
+    def of(cls, times: dates.Times, date_format: str | None) -> "TimeAxis":
+        """The axis for these times, not yet cut."""
+        middle, units = 0.0 if times.are_dates else float(np.median(times.values)), 1
+        while middle / units >= _LATEST:
+            units *= 1000
+        return cls(times.are_dates or middle >= _EARLIEST, times.are_dates, units, date_format)
+
+    def read(self, column: pd.Series) -> Array:
+        """Further times, spelt as the graph's own were, or given as datetimes."""
+        is_plain = column.dtype.kind in "iuf" and not self.are_written_dates
+        values, are_dates = dates.times(column, dates.NUMBER if is_plain else self.date_format)
+        if are_dates and not self.are_dates:
+            raise ValueError(f"{column.name} holds dates, but the graph's times are plain numbers")
+        if self.are_written_dates and not are_dates and np.median(values) < _EARLIEST:
+            raise ValueError(f"{column.name} holds plain numbers, but the graph's times are dates")
+        return values if are_dates else values / self.units_per_second
+
+    def show(self, times: Array) -> Array:
+        """As `datetime64` in UTC, if they are dates."""
+        if not self.are_dates:
+            return times
+        return np.round(1000 * times).astype(np.int64).astype("datetime64[ms]")
+
+    def window_of(self, times: Array) -> Array:
+        """−1 before the first, and their number after the last.
+
+        Where each distinct time is a window, a time between two belongs to the later.
+        """
+        if self.window == "distinct":
+            return np.searchsorted(self.bounds[:-1], times)
+        return np.searchsorted(self.bounds, times, "right") - 1
+
+    def length(self, window: str) -> float | None:
+        """Of windows that are spelt so, in the unit that times are held in."""
+        if window.lower() == "distinct":
+            return None
+        units = self.units_per_second
+        return _length(window, units, self.are_written_dates) / units
+
+    def cut(self, times: Array, window: Window) -> "TimeAxis":
+        """Half-open windows from the first of the rising `times`, or one for each distinct time."""
+        if isinstance(window, datetime.timedelta):
+            window = f"{window.total_seconds():f}s"
+        spelt = _choose(times, self.are_dates) if window is None else str(window).strip()
+        length, span, has_unit = self.length(spelt), times[-1] - times[0], spelt[-1].isalpha()
+        if length is None:
+            spelt, starts = "distinct", times[np.diff(times, prepend=-np.inf) > 0]
+            _require_few(len(starts), len(starts), spelt)
+            bounds = np.append(starts, np.nextafter(times[-1], np.inf))
+        elif self.are_dates and has_unit and (months := length / _UNITS["month"]) % 1 == 0:
+            bounds = _by_calendar(times, int(months), spelt)
+        elif has_unit and not self.are_dates and 0 < span < length:
+            raise ValueError(
+                f"the times run from {times[0]:g} to {times[-1]:g}, which as seconds is less than "
+                f"window {spelt}; give a number in their own unit"
+            )
+        else:
+            bounds = _by_length(times, length, spelt)
+        return self._replace(window=spelt, is_chosen=window is None, bounds=bounds)
 
 
-def cut(times: Times, window: Window) -> Windows:
-    """Half-open windows from the earliest time, or one for each distinct time."""
-    values, are_dates = times
-    units_per_second = 1
-    if not are_dates and (middle := float(np.median(values))) >= _EARLIEST:
-        are_dates = True
-        while middle / units_per_second >= _LATEST:
-            units_per_second *= 1000
-    if isinstance(window, datetime.timedelta):
-        window = f"{window.total_seconds():f}s"
-    spelt = _choose(values / units_per_second, are_dates) if window is None else str(window).strip()
-    if spelt.lower() == "distinct":
-        starts, index = np.unique(values, return_inverse=True)
-        _require_few(len(starts), spelt)
-        return Windows(index, starts / units_per_second, are_dates, "distinct", False)
-    length = _length(spelt, units_per_second, times.are_dates)
-    first, span = values.min(), np.ptp(values)
-    months = length / units_per_second / _UNITS["month"]
-    has_unit = spelt[-1].isalpha()
-    if are_dates and has_unit and months % 1 == 0:
-        return _by_calendar(values / units_per_second, int(months), spelt)
-    if has_unit and not are_dates and 0 < span < length:
-        raise ValueError(
-            f"the times run from {first:g} to {first + span:g}, which as seconds is less than "
-            f"window {spelt}; give a number in their own unit"
-        )
-    _require_few(span // length + 1, spelt)
+def _by_length(times: Array, length: float, spelt: str) -> Array:
     # A billionth of a window, so that 0.3 falls in the fourth window of length 0.1.
-    index = np.floor((values - first) / length + 1e-9).astype(np.int64)
-    starts = (first + length * np.arange(index.max() + 1)) / units_per_second
-    return Windows(index, starts, are_dates, spelt, True)
+    index = np.floor((times - times[0]) / length + 1e-9)
+    firsts = np.flatnonzero(np.diff(index, prepend=-1))
+    _require_few(index[-1] + 1, len(firsts), spelt)
+    bounds, used = times[0] + length * np.arange(index[-1] + 2), index[firsts].astype(int)
+    bounds[used] = np.minimum(bounds[used], times[firsts])
+    return bounds
 
 
-def _by_calendar(seconds: Array, months: int, spelt: str) -> Windows:
+def _by_calendar(seconds: Array, months: int, spelt: str) -> Array:
     """From the start of the first month, or of the first year for whole years."""
-    month = (
-        np.floor(seconds)
-        .astype(np.int64)
-        .astype("datetime64[s]")
-        .astype("datetime64[M]")
-        .astype(np.int64)
-    )
-    first = month.min() - (month.min() % 12 if months % 12 == 0 else 0)
+    moments = np.floor(seconds).astype(np.int64).astype("datetime64[s]")
+    month = moments.astype("datetime64[M]").astype(np.int64)
+    first = month[0] - (month[0] % 12 if months % 12 == 0 else 0)
     index = (month - first) // months
-    _require_few(index.max() + 1, spelt)
-    starts = (first + months * np.arange(index.max() + 1)).astype("datetime64[M]")
-    return Windows(index, starts.astype("datetime64[s]").astype(float), True, spelt, True)
+    _require_few(index[-1] + 1, 1 + np.count_nonzero(np.diff(index)), spelt)
+    bounds = (first + months * np.arange(index[-1] + 2)).astype("datetime64[M]")
+    return bounds.astype("datetime64[s]").astype(float)
 
 
 def _length(spelt: str, units_per_second: int, are_written_dates: bool) -> float:
@@ -112,7 +157,7 @@ def _length(spelt: str, units_per_second: int, are_written_dates: bool) -> float
 
 def _choose(values: Array, are_dates: bool) -> str:
     wanted = float(np.clip(len(values) / _FEWEST_EVENTS, 10, _USUAL_COUNT))
-    if len(np.unique(values)) <= 2 * wanted:
+    if 1 + np.count_nonzero(np.diff(values)) <= 2 * wanted:
         return "distinct"
     ideal = np.ptp(values) / wanted
     if are_dates:
@@ -120,9 +165,14 @@ def _choose(values: Array, are_dates: bool) -> str:
     return f"{ideal:.1g}" if ideal < 1 else f"{float(f'{ideal:.1g}'):.0f}"
 
 
-def _require_few(count: float, spelt: str) -> None:
+def _require_few(count: float, used: float, spelt: str) -> None:
     if count > MOST_WINDOWS:
         raise ValueError(
             f"window {spelt} gives {count:,.0f} windows, past the limit of {MOST_WINDOWS:,}; "
+            "choose a longer one, and check the times for a stray value"
+        )
+    if count > max(_MANY_WINDOWS, 10 * used):
+        raise ValueError(
+            f"window {spelt} gives {count:,.0f} windows, of which only {used:,} have events; "
             "choose a longer one, and check the times for a stray value"
         )

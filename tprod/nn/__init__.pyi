@@ -1,4 +1,7 @@
 from .graph_filters.bank import FilterBank as FilterBank
+from .graph_filters.memory import CausalBank as CausalBank
+from .graph_filters.memory import MemoryLayer as MemoryLayer
+from .graph_filters.memory import Snapshots as Snapshots
 from .graph_filters.operators import DenseOperator as DenseOperator
 from .graph_filters.operators import ImplicitOperator as ImplicitOperator
 from .graph_filters.operators import Operator as Operator

@@ -56,7 +56,7 @@ class DenseOperator(Operator):
     faces: Tensor
 
     def __init__(self, A: Any, transform: TransformLike = "dct") -> None:
-        A = _real_tensor("A", A)
+        A = real_tensor("A", A)
         if A.shape[0] != A.shape[1]:
             raise ValueError(f"A has shape {tuple(A.shape)}; its faces must be square")
         super().__init__(len(A), A.shape[2] if A.ndim == 3 else None, transform)
@@ -76,7 +76,7 @@ class ImplicitOperator(Operator):
     up: Tensor
 
     def __init__(self, F: Any, transform: TransformLike = "dct") -> None:
-        F = _real_tensor("F", F)
+        F = real_tensor("F", F)
         super().__init__(len(F), F.shape[2] if F.ndim == 3 else None, transform)
         self._keep("up", F)
         if not self.transform.is_real:
@@ -173,7 +173,7 @@ def _from_the_right(signal: Tensor, faces: Tensor) -> Tensor:
     return product.unflatten(1, signal.shape[1:3])
 
 
-def _real_tensor(name: str, value: Any) -> Tensor:
+def real_tensor(name: str, value: Any) -> Tensor:
     value = as_tensor(name, value)
     if value.ndim > 3 or is_complex(value):
         raise ValueError(f"{name} must be real, with at most one tube axis")

@@ -6,7 +6,7 @@ import numpy as np
 
 from tprod.arrays import Array
 from tprod.graphs.dynamic import DynamicGraph
-from tprod.graphs.sampling import find, search
+from tprod.graphs.tubes import find, search
 from tprod.runtime.threads import split
 
 # Bounds the work on a pair of hubs.

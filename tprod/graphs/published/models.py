@@ -1,14 +1,10 @@
-"""A network fitted to items of a graph, which can be saved and put on another graph."""
+"""A network that works on whole windows, on one graph."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
-import tprod.nn  # noqa: F401  (Without torch, it says what to install.)
-
-# isort: split
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,11 +13,11 @@ from torch.nn.functional import softplus
 from tprod.arrays import Array, to_numpy
 from tprod.arrays.devices import torch_device
 from tprod.arrays.progress import Progress
-from tprod.graphs import networks, recurrent
 from tprod.graphs.dynamic import DynamicGraph
-from tprod.graphs.features import Features
+from tprod.graphs.published import networks, recurrent
 from tprod.graphs.sampling import Items
-from tprod.nn.training import saving
+from tprod.graphs.version1.features import Features
+from tprod.graphs.version1.network import Version1Network
 from tprod.nn.training.recipe import Recipe
 from tprod.nn.training.trainer import History, train
 from tprod.runtime.threads import split
@@ -31,7 +27,6 @@ Name = Literal["pairwise", "tmgcn", "gcn", "evolvegcn", "wdgcn"]
 Task = Literal["links", "edges", "nodes"]
 
 _ROWS_AT_ONCE = 2**17
-_WIDTH = 32
 _MOST_MEMBERS = 1024
 
 
@@ -40,7 +35,8 @@ class Design:
     """All that fixes a network, but for its weights."""
 
     task: Task
-    name: Name = "pairwise"
+    name: Name
+    """Here "pairwise" is the default network of version 0.3.0."""
     transform: TransformLike = "banded"
     """The M of "tmgcn"."""
     classes: Sequence[Any] = (0, 1)
@@ -57,7 +53,7 @@ class Design:
         sizes = 1 if self.task == "nodes" else 2, len(self.classes)
         if self.name == "pairwise":
             features = Features(graph, sees_labels=self.task == "edges")
-            return networks.PairwiseNetwork(features, *sizes, _WIDTH, generator)
+            return Version1Network(features, *sizes)
         if self.task == "links":  # In classification, leaving out the ties would give them away.
             graph = dataclasses.replace(graph, given_features=graph.links.features())
         if self.name in ("tmgcn", "gcn"):
@@ -73,7 +69,7 @@ class Design:
         return networks.EmbeddingNetwork(encoder, graph.nodes, *sizes, generator)
 
 
-class GraphModel:
+class WindowModel:
     """A trained network on its `graph`. It knows no node by name, so it fits any other too."""
 
     def __init__(
@@ -89,7 +85,7 @@ class GraphModel:
         known = items.window - (self.design.task == "links")
         bounds = [
             (known, self.graph.windows),
-            *((x, self.graph.nodes) for x in networks.ends_of(items)),
+            *((x, self.graph.nodes) for x in items.ends),
         ]
         if not all(0 <= values.min() <= values.max() < bound for values, bound in bounds):
             raise ValueError(
@@ -128,18 +124,16 @@ class GraphModel:
                 [judge(x) if np.isfinite(x).all() else np.nan for x in logits], dtype=torch.float64
             )
 
-        loss, data = self.objective(items, weights, recipe.batch_size)
+        loss = self.objective(items, weights)
         self.history = train(
-            self.network, loss, data, recipe, scores, progress=progress, capture=True
+            self.network, loss, [], recipe, scores, progress=progress, capture=True
         )
         with torch.no_grad():
             self.member = int(scores().nan_to_num(-1).argmax())
         return self
 
-    def objective(
-        self, items: Items, weights: Array, batch_size: int | None
-    ) -> tuple[Callable[..., Tensor], list[Tensor]]:
-        """The loss and the data for `train`."""
+    def objective(self, items: Items, weights: Array) -> Callable[[], Tensor]:
+        """The loss on all the items at once."""
         network, rows, labels = self.network, self.inputs(items), items.label.astype(np.int64)
         weights = weights / weights.sum(axis=1, keepdims=True)
         if isinstance(network, networks.LinearNetwork):
@@ -147,47 +141,9 @@ class GraphModel:
         targets = torch.tensor(labels, device=rows[0].device)
         signs = 1 - 2 * targets.float()
         shares = torch.tensor(weights).to(signs)
-        if batch_size is not None:
-            data = [targets, signs, shares.T * len(targets), *rows]
-            return lambda y, s, w, *x: (_cross_entropy(network(*x), y, s) * w.T).mean(), data
         is_sparse = isinstance(network, networks.EmbeddingNetwork)
         logits = network.over(*rows) if is_sparse else lambda: network(*rows)  # type: ignore[operator]
-        return lambda: _cross_entropy(logits(), targets, signs).flatten() @ shares.flatten(), []
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        state = {
-            "design": {x.name: getattr(self.design, x.name) for x in dataclasses.fields(Design)},
-            "reading": {"window": self.graph.window, "undirected": self.graph.is_undirected},
-            "member": self.member,
-            "history": dataclasses.asdict(self.history),
-            "weights": self.network.state_dict(),
-        }
-        saving.save(path, "GraphModel", state)
-
-    @staticmethod
-    def reading_options(path: str | os.PathLike[str]) -> dict[str, Any]:
-        """The `window` and `undirected` of the graph that a saved model was trained on."""
-        with saving.loading(path, "GraphModel") as state:
-            return state["reading"]
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], graph: DynamicGraph, device: str = "cpu") -> Self:
-        """A saved model, on `graph`."""
-        with saving.loading(path, "GraphModel") as state:
-            design = Design(**state["design"])
-            weights, member = state["weights"], state["member"]
-            history = History(**state["history"])
-            if design.task == "edges":
-                graph = graph.with_classes(design.classes)
-            model = cls(design, graph, device=device)
-            own = model.network.state_dict()
-            if {name: x.shape for name, x in own.items()} != {
-                name: x.shape for name, x in weights.items()
-            }:
-                raise ValueError("it was trained with other node features than this graph has")
-            model.network.load_state_dict(weights)
-        model.member, model.history = member, history
-        return model
+        return lambda: _cross_entropy(logits(), targets, signs).flatten() @ shares.flatten()
 
 
 def _merge_equal(rows: Tensor, labels: Array, weights: Array) -> tuple[list[Tensor], Array, Array]:
@@ -208,6 +164,14 @@ def _cross_entropy(logits: Tensor, targets: Tensor, signs: Tensor) -> Tensor:
     return -logs.gather(1, targets.expand(len(logs), 1, -1)).squeeze(1)
 
 
+def class_weights(alphas: Sequence[float], classes: int, rare: int) -> Array:
+    """(alphas, classes): α for the `rare` class, and 1 − α for any other."""
+    shares = np.array(alphas, float).reshape(-1, 1)
+    if not (len(shares) and ((shares > 0) & (shares < 1)).all()):
+        raise ValueError(f"alphas is {alphas}; give weights between 0 and 1")
+    return np.where(np.arange(classes) == rare, shares, 1 - shares)
+
+
 def published_recipe(iterations: int, seed: int) -> Recipe:
     return Recipe(
         epochs=iterations,
@@ -217,15 +181,6 @@ def published_recipe(iterations: int, seed: int) -> Recipe:
         schedule="constant",
         validate_every=100,
         seed=seed,
-    )
-
-
-def default_recipe(rows: int, epochs: int | None, seed: int) -> Recipe:
-    """About three thousand steps, however many rows there are."""
-    batch_size = int(np.clip(2 ** np.round(np.log2(rows / 300)), 64, 4096))
-    epochs = epochs or int(np.clip(round(3000 * batch_size / rows), 3, 30))
-    return Recipe(
-        epochs=epochs, batch_size=batch_size, learning_rate=3e-3, weight_decay=0.05, seed=seed
     )
 
 
@@ -239,12 +194,12 @@ def fit_best(
     recipe: Recipe,
     device: str,
     progress: Progress | None,
-) -> GraphModel:
+) -> WindowModel:
     """The best of one model for each row of `class_weights`. Linear ones train side by side."""
     together = len(class_weights) if design.name in ("tmgcn", "gcn") else 1
     design = dataclasses.replace(design, members=together)
     fitted = (
-        GraphModel(design, graph, recipe.seed, device).fit(
+        WindowModel(design, graph, recipe.seed, device).fit(
             items, class_weights[part][:, items.label], held, judge, recipe, progress
         )
         for part in split(len(class_weights), together)

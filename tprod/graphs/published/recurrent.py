@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tprod.graphs.dynamic import DynamicGraph
-from tprod.graphs.networks import EDGE_LIFE, WIDTH, propagated
+from tprod.graphs.published.networks import EDGE_LIFE, WIDTH, propagated
 from tprod.nn.graph_filters.operators import SparseMatrix
 from tprod.nn.tensor_nets.heads import uniform_parameter
 

@@ -13,10 +13,8 @@ from torch import Tensor, nn
 
 from tprod.arrays import Array
 from tprod.graphs.dynamic import DynamicGraph
-from tprod.graphs.features import Features
 from tprod.graphs.sampling import Items
 from tprod.nn.graph_filters.operators import SparseMatrix
-from tprod.nn.tensor_nets.heads import uniform_parameter
 from tprod.nn.tubes import TubeTransform
 from tprod.transforms import TransformLike
 
@@ -30,47 +28,6 @@ class Network(nn.Module):
 
     def _beside_weights(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(next(self.parameters()).device)
-
-
-def ends_of(items: Items) -> list[Array]:
-    return [nodes for nodes in (items.source, items.target) if nodes is not None]
-
-
-class PairwiseNetwork(Network):
-    """The default: a TM-GCN layer on scaled features, and a head that sees both ends together.
-
-    The layer's products with A have no weights, so `Features` holds them. What is left acts on
-    each node alone, which lets training take small batches of pairs from a graph of any size.
-    """
-
-    def __init__(
-        self, features: Features, ends: int, classes: int, width: int, generator: torch.Generator
-    ) -> None:
-        super().__init__()
-        self.features, nothing = features, np.zeros(1, int)
-        inputs = features.of_nodes(nothing, nothing).shape[1]
-        joint = width if ends == 1 else 3 * width + features.of_pairs(*[nothing] * 3).shape[1]
-        sizes = [(inputs, width), (joint, 2 * width), (2 * width, width), (width, classes - 1)]
-        self.weights = nn.ParameterList(
-            uniform_parameter((m, n), n / 3, generator) for n, m in sizes
-        )
-        self.biases = nn.ParameterList(torch.zeros(outputs) for _, outputs in sizes)
-
-    def inputs(self, window: Array, items: Items) -> list[Tensor]:
-        rows = [np.stack([self.features.of_nodes(window, x) for x in ends_of(items)], axis=1)]
-        if items.target is not None:
-            rows.append(self.features.of_pairs(window, items.source, items.target))
-        return [self._beside_weights(part) for part in rows]
-
-    def forward(self, nodes: Tensor, pairs: Tensor | None = None) -> Tensor:
-        def layer(number: int, values: Tensor) -> Tensor:
-            return nn.functional.linear(values, self.weights[number], self.biases[number])
-
-        ends = layer(0, nodes.float() - 1).relu()
-        joint = [ends.flatten(1)]
-        if pairs is not None:
-            joint += [torch.mul(*ends.unbind(1)), pairs.float()]
-        return layer(3, layer(2, layer(1, torch.cat(joint, dim=1)).relu()).relu()).T[None]
 
 
 def propagated(graph: DynamicGraph, transform: TransformLike) -> Array:
@@ -102,7 +59,7 @@ class LinearNetwork(Network):
         self.U = _standard_normal(generator, members, ends, WIDTH, classes)
 
     def inputs(self, window: Array, items: Items) -> list[Tensor]:
-        return [self._beside_weights(np.hstack([self.faces[window, x] for x in ends_of(items)]))]
+        return [self._beside_weights(np.hstack([self.faces[window, x] for x in items.ends]))]
 
     def forward(self, rows: Tensor) -> Tensor:
         weights = (self.W @ (self.U[..., 1:] - self.U[..., :1])).flatten(1, 2).mT
@@ -128,7 +85,7 @@ class EmbeddingNetwork(Network):
         self.U = _standard_normal(generator, classes, ends, WIDTH)
 
     def inputs(self, window: Array, items: Items) -> list[Tensor]:
-        ends = ends_of(items)
+        ends = items.ends
         places = [
             (window.astype(np.int64) * len(ends) + i) * self.nodes + x for i, x in enumerate(ends)
         ]

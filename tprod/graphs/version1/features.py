@@ -1,4 +1,4 @@
-"""The default model's inputs. Those of window t depend on no later window."""
+"""The network's inputs. Those of window t depend on no later window."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.facewise.polynomial import terms
 from tprod.graphs.dynamic import DynamicGraph
-from tprod.graphs.history import Neighbours, PairHistory, decayed
+from tprod.graphs.version1.history import Neighbours, PairHistory, decayed
 from tprod.transforms import Banded
 
 _NODE_RATES = (0.0, 0.6, 0.9, 1.0)

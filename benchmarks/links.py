@@ -1,0 +1,174 @@
+"""The accuracy of the graph models beside their rivals, for docs/results.md.
+
+Run as `python -m benchmarks.links TABLE [NAME ...]`, with the data in the folder TPROD_DATA.
+
+- `events`: DyGLib's protocol (Yu et al., 2023), on uci and enron.
+- `windows`: tprod's two evaluations, on bitcoin-otc, bitcoin-alpha, chess and uci.
+- `series`: forecasts of Los-loop.
+"""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score
+
+import tprod
+from tprod.graphs import DynamicGraph, LinkPredictor
+
+BATCH = 200
+VARIANTS = {
+    "default": {},
+    "fixed": {"tube_transform": "fixed"},
+    "harmonic": {"tube_transform": "harmonic"},
+    "identity": {"tube_transform": "identity"},
+    "no-filter": {"graph_filter": False},
+}
+
+
+def read_events(data, name):
+    if name == "enron":
+        return pd.read_csv(data / "graphs/enron.csv.gz")
+    names = ["source", "target", "time"]
+    return pd.read_csv(data / "graphs/CollegeMsg.txt.gz", sep=" ", names=names)
+
+
+def draw_negatives(events, batches, rng):
+    """For each test event, its source with any target, and an earlier edge outside its batch."""
+    base, times = events.to_numpy()[:, :2].max() + 1, events.time.to_numpy()
+    pairs, earlier = (events.source * base + events.target).to_numpy(), []
+    for rows in batches:
+        first, last = times[rows[0]], times[rows[-1]]
+        pool = np.setdiff1d(pairs[times <= first], pairs[(times >= first) & (times <= last)])
+        earlier.append(rng.choice(pool, len(rows), replace=False))
+    rows = np.concatenate(batches)
+    return {
+        "random": (events.source.to_numpy()[rows], rng.choice(events.target.unique(), len(rows))),
+        "historical": np.divmod(np.concatenate(earlier), base),
+    }
+
+
+def edge_bank(events, batches, share):
+    """Whether a pair is among the last `share` of the events before its batch."""
+
+    def scores(source, target):
+        found, pairs = [], list(zip(source, target, strict=True))
+        for rows in batches:
+            past = events[: rows[0]]
+            past = past[past.time >= past.time.quantile(1 - share)]
+            known = set(zip(past.source, past.target, strict=True))
+            found += [pair in known for pair in pairs[len(found) : len(found) + len(rows)]]
+        return np.array(found, float)
+
+    return scores
+
+
+def recency(events, times):
+    """−log(time since the pair met) − log(time since the target was active)."""
+    turned = events.rename(columns={"source": "target", "target": "source"})
+    both = pd.concat([events, turned]).sort_values("time").assign(last=lambda x: x.time)
+
+    def scores(source, target):
+        asked = pd.DataFrame({"source": source, "target": target, "time": times})
+        lasts = (
+            pd.merge_asof(asked, both, on="time", by=by, allow_exact_matches=False)["last"]
+            for by in (["source", "target"], "target")
+        )
+        return -sum(np.log((times - last).fillna(1e12)) for last in lasts).to_numpy()
+
+    return scores
+
+
+def on_events(data, name, options):
+    events, rng = read_events(data, name), np.random.default_rng(options.seed)
+    train_end, validation_end = events.time.quantile([0.7, 0.85])
+    later, nodes = events[events.time > train_end], np.union1d(events.source, events.target)
+    unseen = rng.choice(np.union1d(later.source, later.target), len(nodes) // 10, replace=False)
+    is_seen = ~events.source.isin(unseen) & ~events.target.isin(unseen)
+    rows = np.flatnonzero(events.time > validation_end)
+    test, batches = events.iloc[rows], np.split(rows, range(BATCH, len(rows), BATCH))
+    negatives, times = draw_negatives(events, batches, rng), test.time.to_numpy()
+
+    def report(method, scores, start=None):
+        edges, cells = scores(test.source.to_numpy(), test.target.to_numpy()), []
+        for kind, pairs in negatives.items():
+            both = np.column_stack([edges, scores(*pairs)])
+            each = [
+                average_precision_score(np.tile([1, 0], len(x)), x.ravel())
+                for x in np.split(both, range(BATCH, len(both), BATCH))
+            ]
+            cells.append(f"{kind} {100 * np.mean(each):.2f}")
+        cells += [f"{time.perf_counter() - start:.0f} s"] if start else []
+        print(name, method, *cells, sep=" | ", flush=True)
+
+    if "default" in options.variants:
+        report("EdgeBank", edge_bank(events, batches, 1))
+        report("EdgeBank, last 15%", edge_bank(events, batches, 0.15))
+        report("recency", recency(events, times))
+    for variant in options.variants:
+        start, graph = time.perf_counter(), DynamicGraph.from_frame(events)
+        model = LinkPredictor(**VARIANTS[variant], random_state=options.seed)
+        model.fit(DynamicGraph.from_frame(events[is_seen & (events.time <= train_end)]))
+        report(variant, lambda *ends, m=model, g=graph: m.score_pairs(*ends, times, graph=g), start)
+
+
+def in_windows(data, name, options):
+    if name == "uci":
+        graph, split = DynamicGraph.from_frame(read_events(data, name)), None
+    else:
+        graph = tprod.datasets.load_graph(name, data)
+        split = tprod.datasets.graphs.GRAPHS[name].split
+    for variant in options.variants:
+        scores = tprod.graphs.predict_links(
+            graph,
+            split=split,
+            transform=VARIANTS[variant].get("tube_transform"),
+            graph_filter=VARIANTS[variant].get("graph_filter", True),
+            boosting=variant == "default",
+            seed=options.seed,
+        ).scores
+        rows = {variant: scores.pop("pairwise"), **(scores if variant == "default" else {})}
+        for method, own in rows.items():
+            print(
+                name,
+                method,
+                *(f"{k} {x['MAP']:.4f}" for k, x in own.items()),
+                sep=" | ",
+                flush=True,
+            )
+
+
+def on_series(data, name, options):
+    start = time.perf_counter()
+    found = tprod.graphs.read_series(
+        *(data / f"traffic/{name}_{x}.csv.gz" for x in ("speed", "adj"))
+    )
+    model = tprod.graphs.NodeForecaster(random_state=options.seed)
+    print(tprod.graphs.forecast_nodes(found.series, found.adjacency, model).scores)
+    print(f"{time.perf_counter() - start:.0f} s")
+
+
+TABLES = {
+    "events": (on_events, ["uci", "enron"]),
+    "windows": (in_windows, ["bitcoin-otc", "bitcoin-alpha", "chess", "uci"]),
+    "series": (on_series, ["los"]),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    run, names = TABLES[options.table]
+    for name in options.names or names:
+        run(Path(os.environ["TPROD_DATA"]), name, options)
+
+
+if __name__ == "__main__":
+    main()

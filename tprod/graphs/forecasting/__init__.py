@@ -1,0 +1,1 @@
+"""Forecasts of series on the nodes of a fixed graph."""
