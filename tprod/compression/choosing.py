@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from tprod.compression.filling import filled
-from tprod.compression.layout import MOST_TUBE_ENTRIES, Layout, shrink
+from tprod.compression.layout import Layout, shrink
 from tprod.compression.quantiser import BIT_PRICE, Quantiser
 from tprod.compression.tiles import Tiles
 from tprod.runtime.threads import for_each
@@ -36,7 +36,7 @@ def choose_layout(
 
     lengths = shrink(shape, range(len(shape)), _SAMPLE_ENTRIES)
     middle = tuple(slice((n - k) // 2, (n + k) // 2) for n, k in zip(shape, lengths, strict=True))
-    trials = [x for x in layouts if math.prod(lengths[i] for i in x.tube_axes) <= MOST_TUBE_ENTRIES]
+    trials = [x for x in layouts if x.has_short_tubes(lengths)]
     if len(trials) < 2 or not error_per_entry or not (centre := planar[middle]).valid().any():
         return (trials or layouts)[0]
 

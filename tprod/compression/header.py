@@ -10,13 +10,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays.missing import NoData
-from tprod.compression.layout import (
-    MOST_TILE_ENTRIES,
-    MOST_TUBE_ENTRIES,
-    TRANSFORMS,
-    Layout,
-    planar_shape,
-)
+from tprod.compression.layout import TRANSFORMS, Layout, planar_shape
 from tprod.io import container
 from tprod.io.container import DamagedError
 from tprod.io.loaded import check_size
@@ -99,8 +93,7 @@ def parse(reader: container.Reader) -> FileInfo:
     if not (
         all(type(axis) is int for axis in (rows, columns))
         and sorted(layout.order) == list(range(len(planar)))
-        and math.prod(tile) <= MOST_TILE_ENTRIES
-        and math.prod(tile[axis] for axis in layout.tube_axes) <= MOST_TUBE_ENTRIES
+        and layout.is_within_limits()
         and layout.count_tiles(planar) == len(reader.blocks)
     ):
         raise DamagedError(f"its tiles do not make up the shape {shape}")

@@ -70,6 +70,12 @@ class Layout:
     def order(self) -> tuple[int, ...]:
         return (self.rows, self.columns, *self.tube_axes)
 
+    def is_within_limits(self) -> bool:
+        return math.prod(self.tile) <= MOST_TILE_ENTRIES and self.has_short_tubes(self.tile)
+
+    def has_short_tubes(self, shape: Sequence[int]) -> bool:
+        return math.prod(shape[axis] for axis in self.tube_axes) <= MOST_TUBE_ENTRIES
+
     def domain(self, tubes: tuple[int, ...]) -> "Domain":
         """The fixed transform. The rows of "hosvd" come on top of a DCT, where they are sparse."""
         from tprod.transforms import domain_for  # Describing a file should not load SciPy.
