@@ -56,6 +56,7 @@ def compress(
     """Store your data in a small file, within an error."""
     from tprod import io
     from tprod.arrays import lazy
+    from tprod.io.arrays.offsets import declared_zeros
 
     destinations.check([source], compressed=output, plot=plot)
     context.with_resource(lazy.scheduling(scheduler, shows_progress=False))
@@ -75,6 +76,8 @@ def compress(
     print_notes(loaded.notes)
     if error and loaded.metadata.get("classes"):
         print_notes(["its values are codes of classes, so they are stored exactly"])
+    elif error and declared_zeros(loaded.metadata):
+        print_notes(["the error is met both as stored and with the header's offset applied"])
     if plot is not None and loaded.array.ndim < 2:
         raise ValueError(f"{source} has fewer than two axes, so there is no picture to --plot")
     with progress("Compressing") as advance:

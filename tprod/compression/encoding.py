@@ -23,6 +23,7 @@ from tprod.compression.tiles import Tile, Tiles
 from tprod.io import container
 from tprod.io.arrays import meaning
 from tprod.io.arrays.data_arrays import as_loaded
+from tprod.io.arrays.offsets import AS_STORED, Zero, declared_zeros
 from tprod.io.arrays.stored import StoredArray
 from tprod.io.atomic import check_destination
 from tprod.io.loaded import MOST_ENTRIES, Loaded
@@ -63,6 +64,7 @@ def compress(
     measured on the result in the data's own dtype. Single entries have no bound. Entries that are
     NaN, masked or declared missing come back exactly as they were. An error of 0 stores all of
     the data exactly, and is the only one that takes infinity. Class codes are always stored so.
+    Where a header has an offset that the values lack, the error also holds after it is applied.
 
     Args:
         data: An array of any shape, which may be masked, Dask's or xarray's, or what
@@ -94,17 +96,20 @@ def compress(
     coder = TileCoder(plain, _exponent(surveys) if is_lossy else 0, stored.no_data, device)
     valid = sum(survey.valid for survey in surveys)
 
-    def energies_of(layout: Layout, origin: float = 0) -> Array:
+    def energies_of(layout: Layout, zero: Zero = AS_STORED) -> Array:
         if not is_lossy:  # No norm is needed, so infinity can be stored too.
             return np.zeros(layout.count_tiles(tiles.shape))
-        measure = partial(coder.energy, origin=origin)
+        measure = partial(coder.energy, zero=zero)
         return np.array(list(tiles.map(measure, layout.regions(tiles.shape))))
 
     energies = energies_of(plain)
     energy = energies.sum()
     if stored.scaling and stored.scaling.offset:  # The error is relative to the measurements.
-        energy = energies_of(plain, -stored.scaling.offset / stored.scaling.scale).sum()
-    allowed = _SAFETY * error**2 * energy
+        zero = -stored.scaling.offset / stored.scaling.scale
+        energy = energies_of(plain, (zero, zero)).sum()
+    # The error must still hold once another program has applied the header's offset.
+    with_offsets = [energies_of(plain, zero).sum() for zero in declared_zeros(stored.metadata)]
+    allowed = _SAFETY * error**2 * min([energy, *with_offsets])
     tube_axis = None if tube_axis is None else tube_axis % stored.array.ndim
     layout = choose_layout(tiles, coder.exponent, allowed / (valid or 1), transform, tube_axis)
     regions = list(layout.regions(tiles.shape))

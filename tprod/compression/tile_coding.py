@@ -14,6 +14,7 @@ from tprod.compression.layout import Layout
 from tprod.compression.quantised import QuantisedTile
 from tprod.compression.quantiser import Quantiser
 from tprod.compression.tiles import Tile
+from tprod.io.arrays.offsets import AS_STORED, Zero
 from tprod.runtime.threads import for_each, split
 
 # The search for the step ends once this much of the allowed squared error is used.
@@ -48,12 +49,12 @@ class TileCoder:
             exact = gaps.wrap(exact, gaps.Gaps(tile.gaps, None))
         return exact, 0.0
 
-    def energy(self, tile: Tile, origin: float = 0) -> float:
-        """Of the valid entries, measured from `origin`."""
-        return self._distance(tile, None, math.ldexp(origin, -self.exponent))
+    def energy(self, tile: Tile, zero: Zero = AS_STORED) -> float:
+        """Of the valid entries, each measured from the nearest value that may be its zero."""
+        return self._distance(tile, None, zero)
 
-    def _distance(self, tile: Tile, rebuilt: Array | None, origin: float = 0) -> float:
-        """From `rebuilt` as the user will get it, or `origin`. In blocks that stay in cache."""
+    def _distance(self, tile: Tile, rebuilt: Array | None, zero: Zero = AS_STORED) -> float:
+        """From `rebuilt` as the user will get it, or `zero`. In blocks that stay in cache."""
         axis = int(np.argmax(np.abs(tile.values.strides) * (np.array(tile.values.shape) > 4)))
         values = np.moveaxis(tile.values, axis, 0)
 
@@ -64,8 +65,8 @@ class TileCoder:
                 own = np.moveaxis(rebuilt, axis, 0)[part]
                 stored = restore(own, self.exponent, values.dtype, self.no_data)
                 difference -= np.ldexp(stored, -self.exponent, dtype=np.float64)
-            elif origin:
-                difference -= origin
+            elif zero != AS_STORED:
+                difference -= difference.clip(*np.ldexp(zero, -self.exponent))
             if tile.gaps is not None:
                 np.copyto(difference, 0, where=np.moveaxis(tile.gaps, axis, 0)[part])
             flat = difference.ravel(order="K")

@@ -15,7 +15,7 @@ _BAND_FACTS = "42112"
 _OF_PLACE = {33550: "d", 33922: "d", 34264: "d", 34735: "H", 34736: "d", 34737: "s", 50844: "d"}
 _TYPES = _OF_PLACE | {int(_BAND_FACTS): "s"}
 CODES = {str(code) for code in (*_TYPES, NO_DATA)}
-_ITEM = re.compile(r"\s*<Item\b([^>]*)>.*?</Item>", re.DOTALL)
+_ITEM = re.compile(r"\s*<Item\b([^>]*)>(.*?)</Item>", re.DOTALL)
 
 
 def tags_of(page: Any) -> dict[str, Any]:
@@ -43,6 +43,17 @@ def of_band(tags: Mapping[str, Any], index: int) -> dict[str, Any]:
         return item[0].replace(own, 'sample="0"') * (own in item[1] or "sample=" not in item[1])
 
     return {code: _ITEM.sub(kept, x) if code == _BAND_FACTS else x for code, x in tags.items()}
+
+
+def scales_and_offsets(tags: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """Of the bands that have either, as text."""
+    bands: dict[str, dict[str, str]] = {}
+    for item in _ITEM.finditer(tags.get(_BAND_FACTS, "")):
+        facts = dict(re.findall(r'(\w+)="([^"]*)"', item[1]))
+        if facts.get("role") in ("scale", "offset"):
+            bands.setdefault(facts.get("sample", ""), {})[facts["role"]] = item[2]
+    scales = [band.get("scale", "1") for band in bands.values()]
+    return scales, [band.get("offset", "0") for band in bands.values()]
 
 
 def tags_like(raster: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tprod.io.loaded import Loaded, abridge
 Metadata = dict[str, Any]
 
 _CONTENTS = {
-    "geotiff": "the coordinate system, transform and band names",
+    "geotiff": "the coordinate system, transform, and names and scales of the bands",
     "palette": "the colours of the classes",
     "nifti": "the NIfTI header",
     "nifti_extensions": "the NIfTI extensions",
