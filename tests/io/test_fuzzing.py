@@ -15,6 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.io
+import scipy.sparse
 
 import tprod
 from tprod.datasets import load_images, load_table
@@ -200,3 +202,26 @@ def test_any_way_of_saving_a_table_gives_its_numbers():
         X, y, *_ = load_table("a.csv", "y")
         found = np.column_stack([y, X[names[1].replace("\n", " ")], X["b"]])
         np.testing.assert_allclose(found, values, err_msg=text.getvalue())
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_no_matlab_file_ends_the_process(is_compressed):
+    """Each word in turn becomes a type that is none, or the flags of a complex array."""
+    parts = {"a": np.ones((2, 2)), "b": scipy.sparse.eye_array(2, format="csc"), "c": "text"}
+    scipy.io.savemat("a.mat", {"s": parts})
+    whole = Path("a.mat").read_bytes()
+    header, body = whole[:128], whole[128:]
+
+    def wrapped(element):
+        packed = zlib.compress(element)
+        return header + (struct.pack("<II", 15, len(packed)) + packed if is_compressed else element)
+
+    Path("a.mat").write_bytes(wrapped(body))
+    assert np.array_equal(read("a.mat", "s/b").array, np.eye(2))
+    contents = [
+        wrapped(body[:start] + struct.pack("<I", word) + body[start + 4 :])
+        for start in range(0, len(body), 4)
+        for word in (14, 0x806, 2**30)
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        assert refusals(lambda: read("a.mat", "s/b"), "a.mat", contents) > len(contents) / 2

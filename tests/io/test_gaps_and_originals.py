@@ -172,3 +172,32 @@ def test_dicom_is_pointed_to_nifti():
     for name in ("scan", "scan/1.dcm"):
         with pytest.raises(ValueError, match="convert the series to NIfTI"):
             read(name)
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.h5", "a.mat", "struct.mat"])
+def test_text_in_the_original_survives_an_exact_copy(name):
+    contents = {"cube": CUBE, "remark": "the lamp flickered"}
+    if name == "struct.mat":
+        scipy.io.savemat(name, {"scan": contents})
+    else:
+        tprod.io.write_named(name, contents)
+    tprod.compress(read(name), "a.tprod", 0)
+    with pytest.raises(ValueError, match="holds other arrays too"):
+        tprod.compression.export("a.tprod", name)
+    assert "remark" in read(name).notes[0]
+
+
+def test_an_original_is_known_in_another_order_of_axes():
+    np.save("a.npy", smooth((14, 12, 5)))
+    tprod.compress(np.load("a.npy").T, "a.tprod", 0.1)
+    with pytest.raises(ValueError, match="it is the original"):
+        tprod.compression.export("a.tprod", "a.npy")
+
+
+def test_no_result_makes_up_classes():
+    codes = np.random.default_rng(0).choice([11, 42, 81], (8, 8)).astype(np.uint8)
+    like = tprod.io.Loaded(codes, metadata={"classes": True})
+    with pytest.raises(ValueError, match="codes of classes"):
+        tprod.io.write_like("a.tif", tprod.svd(codes, 2).to_tensor(), like)
+    tprod.io.write_like("a.tif", codes[::-1], like)
+    assert np.array_equal(read("a.tif").array, codes[::-1])

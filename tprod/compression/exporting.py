@@ -65,8 +65,9 @@ def _reason_to_keep(output: Path, path: Path, whole: io.Loaded | None) -> str | 
     if found.array.shape == described.shape:
         distance = _relative_distance(found.array[...], whole or load(path))
         is_original = math.isclose(distance, described.relative_error, rel_tol=1e-3)
-    else:
-        is_original = found.array.ndim < len(described.shape)  # It was read with a shape.
+    else:  # It may have been given a shape, or another order of its axes.
+        is_turned = sorted(found.array.shape) == sorted(described.shape)
+        is_original = is_turned or found.array.ndim < len(described.shape)
     return (
         "it is the original, and this is only an approximation or a part" if is_original else None
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tprod.arrays import Array
+from tprod.arrays import Array, as_array
 from tprod.datasets.tables import FeatureTable
 
 
@@ -41,6 +41,6 @@ def temple_photo() -> Array:
 
 def corrupt(image: Array, share: float, seed: int = 0) -> Array:
     """A copy of an image in bytes, with this share of its values drawn anew at random."""
-    rng = np.random.default_rng(seed)
+    image, rng = as_array("image", image), np.random.default_rng(seed)
     noise = rng.integers(0, 256, image.shape, np.uint8)
     return np.where(rng.random(image.shape) < share, noise, image)

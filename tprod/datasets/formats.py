@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array
+from tprod.io.arrays.matlab_elements import check_elements
 
 _CIFAR_PIXELS = 3 * 32 * 32
 
@@ -33,6 +34,7 @@ def decode_cifar(name: str, content: bytes) -> tuple[Array, Array]:
     elif name.endswith(".mat"):
         import scipy.io
 
+        check_elements(io.BytesIO(content))
         variables = scipy.io.loadmat(io.BytesIO(content))
         pixels, labels = variables["data"], variables["labels"].ravel()
     else:

@@ -120,6 +120,11 @@ def choose(
     return key, notes
 
 
+def notes_on_others(key: str, others: Sequence[str]) -> list[str]:
+    """For what a file holds beside its one array of numbers, such as text."""
+    return [f"{READ_ONLY} {key}, and not {abridge(others, 20)}"] if others else []
+
+
 def abridge(names: Sequence[str], most: int = 3) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

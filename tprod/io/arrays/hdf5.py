@@ -12,7 +12,7 @@ from tprod.arrays import Array
 from tprod.io.arrays import labels
 from tprod.io.arrays.stored import Stays, stored
 from tprod.io.atomic import replacing
-from tprod.io.loaded import Loaded, Shape, check_size, is_numeric
+from tprod.io.loaded import Loaded, Shape, check_size, is_numeric, notes_on_others
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 MATLAB_DTYPES = {"double": "float64", "single": "float32", "logical": "bool"} | {
@@ -30,9 +30,10 @@ def read_hdf5(path: Path, key: str | None, stays: Stays) -> Loaded:
     import h5py
 
     with h5py.File(path, "r") as file:
-        shapes, refusals = _survey(file, key)
+        shapes, refusals, others = _survey(file, key)
         variables = {name: _variable(file[name], shape) for name, shape in shapes.items()}
         key, notes = labels.choose_variable(variables, key, list(refusals))
+        notes = notes or notes_on_others(key, others)
         if key in refusals:
             raise ValueError(f"{key} {refusals[key]}")
         dataset = file[key]
@@ -133,11 +134,11 @@ def _storable(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: x.astype(text) if is_text[name] else x for name, x in values.items()}
 
 
-def _survey(file: Any, key: str | None) -> tuple[dict[str, Shape], dict[str, str]]:
-    """The shapes of the arrays, and why others that may be the real data cannot be read."""
+def _survey(file: Any, key: str | None) -> tuple[dict[str, Shape], dict[str, str], list[str]]:
+    """The arrays' shapes, why some that may be the real data cannot be read, and all others."""
     import h5py
 
-    shapes, refusals, seen = {}, {}, set()
+    shapes, refusals, others, seen = {}, {}, [], set()
 
     def note(name: str, link: Any) -> None:
         if name.startswith("#") or name.rpartition("/")[0] in refusals:
@@ -161,9 +162,11 @@ def _survey(file: Any, key: str | None) -> tuple[dict[str, Shape], dict[str, str
             has_numbers = is_numeric(item.dtype) or item.dtype.names == ("real", "imag")
             if has_numbers and kind in (None, *MATLAB_DTYPES):
                 shapes[name] = item.shape[::-1] if kind else item.shape
+            else:
+                others.append(name)
 
     file.visititems_links(note)
-    return shapes, refusals
+    return shapes, refusals, others
 
 
 def _require_filters(dataset: Any) -> None:

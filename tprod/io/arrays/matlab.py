@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from tprod.io.arrays.hdf5 import MATLAB_DTYPES, read_hdf5
+from tprod.io.arrays.matlab_elements import check_elements
 from tprod.io.atomic import replacing
-from tprod.io.loaded import Loaded, check_size, choose, is_numeric
+from tprod.io.loaded import Loaded, check_size, choose, is_numeric, notes_on_others
 
 
 def read_mat(path: Path, key: str | None) -> Loaded:
@@ -22,25 +23,34 @@ def read_mat(path: Path, key: str | None) -> Loaded:
     with path.open("rb") as file:
         if file.read(2) == b"# ":
             raise ValueError("it is in Octave's text format; save it with -v7")
+        check_elements(file)
     load = functools.partial(scipy.io.loadmat, path, spmatrix=False)
-    kinds, shapes, structs = {}, {}, []
+    kinds, shapes, structs, texts = {}, {}, [], []
     for name, shape, kind in scipy.io.whosmat(path):
         if kind == "struct" and shape == (1, 1):
             structs.append(name)
-        elif kind != "char":
+        elif kind == "char":
+            texts.append(name)
+        else:
             kinds[name], shapes[name] = kind, shape
     contents = load(variable_names=structs) if structs else {}
-    fields = dict(pair for name in structs for pair in _fields(name, contents[name]))
+    every = dict(pair for name in structs for pair in _fields(name, contents[name]))
+    fields = {name: value for name, value in every.items() if not _is_text(value)}
+    texts += [name for name in every if name not in fields]
     for name, value in fields.items():
         kinds[name], shapes[name] = _kind_of(value), value.shape
     # These may be the real data, so nothing is chosen over them without asking.
     nested = [name for name, kind in kinds.items() if kind in ("cell", "struct")]
     key, notes = choose(shapes, key, nested)
-    kind = kinds[key]
+    kind, notes = kinds[key], notes or notes_on_others(key, texts)
     if kind not in (*MATLAB_DTYPES, "sparse", "field"):
         raise ValueError(f"{key} is a MATLAB {kind}; save it as a numeric array")
     check_size(shapes[key])
     array = fields[key] if key in fields else load(variable_names=[key])[key]
+    if hasattr(array, "indptr"):  # A sparse matrix would write wherever its indices point.
+        array.check_format()
+        if (np.diff(array.indptr) < 0).any():  # SciPy looks at this only if there are entries.
+            raise ValueError("it is damaged")
     # MATLAB saves whole-numbered doubles as small integers. SciPy's `mat_dtype` undoes that, but
     # drops imaginary parts, so it is used only where nothing else tells the class.
     if key in fields and array.dtype.kind in "iu":
@@ -64,14 +74,20 @@ def write_mat(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """All that a struct holds but text, at any depth."""
-    if not hasattr(value, "dtype") or value.dtype.kind == "U":
+    """All that a struct holds, at any depth."""
+    if not hasattr(value, "dtype"):
         return
     if value.dtype.names and value.size == 1:
         for field in value.dtype.names:
             yield from _fields(f"{name}/{field}", value[field].item())
-    elif value.dtype.kind != "O" or any(np.ndim(cell) > 1 for cell in value.flat):
+    else:
         yield name, value
+
+
+def _is_text(value: Any) -> bool:
+    if value.dtype.kind == "O":
+        return all(np.ndim(cell) <= 1 for cell in value.flat)
+    return bool(value.dtype.kind == "U")
 
 
 def _kind_of(value: Any) -> str:

@@ -13,7 +13,7 @@ from tprod.arrays import Array, lazy
 from tprod.io.arrays.meaning import without_mask
 from tprod.io.arrays.stored import Stays, stored
 from tprod.io.atomic import replacing
-from tprod.io.loaded import Loaded, Shape, check_size, choose, is_numeric
+from tprod.io.loaded import Loaded, Shape, check_size, choose, is_numeric, notes_on_others
 
 _MOST_HEADER_BYTES = 2**14
 
@@ -54,7 +54,7 @@ def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
 
 def read_npz(path: Path, key: str | None) -> Loaded:
     with zipfile.ZipFile(path) as archive:
-        shapes, ragged = {}, []
+        shapes, ragged, others = {}, [], []
         for member in archive.namelist():
             if (name := member.removesuffix(".npy")) != member:
                 with archive.open(member) as file:
@@ -63,7 +63,10 @@ def read_npz(path: Path, key: str | None) -> Loaded:
                 ragged += [name] * (dtype.kind == "O" and math.prod(shape) > 1)
                 if is_numeric(dtype) or name in ragged:
                     shapes[name] = shape
+                else:
+                    others.append(name)
         key, notes = choose(shapes, key, ragged)
+        notes = notes or notes_on_others(key, others)
         entry = archive.getinfo(f"{key}.npy")
         with archive.open(entry) as file:
             return Loaded(decode_npy(file, entry.file_size), notes=notes)

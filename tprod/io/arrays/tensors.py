@@ -72,6 +72,11 @@ def write_like(
         metadata = {key: x for key, x in metadata.items() if key not in ("palette", "classes")}
     if path.suffix.lower() != ".npy":
         values = lazy.compute(values)[0] if lazy.is_dask(values) else values
+        if "classes" in metadata and not np.isin(values, like.array[...]).all():
+            raise ValueError(
+                f"cannot write {path}: the input holds codes of classes, and rounding the result "
+                "would make up others; .npy holds it as it is"
+            )
         values = round_to(np.abs(values) if is_difference and dtype.kind in "ub" else values, dtype)
         if like.no_data and not (is_difference or like.scaling):
             no_data, values = like.no_data, like.no_data.steer_clear(values.copy())
