@@ -7,6 +7,7 @@ from . import io as io
 from . import nn as nn
 from . import plots as plots
 from . import transforms as transforms
+from .algebra.assembly import concatenate as concatenate
 from .algebra.circulant import bcirc as bcirc
 from .algebra.circulant import fold as fold
 from .algebra.circulant import unfold as unfold
@@ -19,11 +20,14 @@ from .algebra.functions import matrix_power as matrix_power
 from .algebra.functions import sqrtm as sqrtm
 from .algebra.inverses import inv as inv
 from .algebra.inverses import solve as solve
+from .algebra.least_squares import choose_damping as choose_damping
 from .algebra.least_squares import lstsq as lstsq
 from .algebra.least_squares import pinv as pinv
 from .algebra.mtensor import MTensor as MTensor
 from .algebra.norms import norm as norm
 from .algebra.norms import svdvals as svdvals
+from .algebra.norms import vdot as vdot
+from .algebra.operators import linear_operator as linear_operator
 from .algebra.products import eye as eye
 from .algebra.products import facewise_product as facewise_product
 from .algebra.products import matmul as matmul

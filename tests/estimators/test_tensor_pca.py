@@ -187,3 +187,36 @@ def test_bytes_do_not_wrap_and_float32_stays_float32():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "settings", [{"n_components": 3}, {"n_components": 9, "ranking": "faces"}, {"energy": 0.8}]
+)
+def test_partial_fit_takes_one_sample_at_a_time(settings):
+    X = np.random.default_rng(0).random((12, 5, 4))
+    whole, stream = TensorPCA(**settings).fit(X), TensorPCA(**settings).partial_fit(X[:1])
+    assert np.allclose(stream.inverse_transform(stream.transform(X[:1])), X[:1])
+    assert not stream.explained_variance_ratio_.any()
+    for sample in X[1:]:
+        stream.partial_fit(sample[None])
+    assert np.allclose(stream.transform(X), whole.transform(X))
+    assert np.allclose(stream.explained_variance_, whole.explained_variance_)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"n_components": 2}, {"n_components": 5, "ranking": "faces"}, {"energy": 0.3}]
+)
+def test_a_projected_transform_counts_the_variance_that_it_drops(settings, tmp_path):
+    X = 290 + np.random.default_rng(0).random((15, 6, 8))
+    M = tprod.transforms.from_data(X - X.mean(axis=0), faces=3)
+    pca, stream = (TensorPCA(**settings, tube_transform=M) for _ in range(2))
+    pca.fit(X).save(tmp_path / "pca.tprod")
+    stream.partial_fit(X[:8]).partial_fit(X[8:])
+    for model in (pca, stream, tprod.load(tmp_path / "pca.tprod")):
+        lost = X - model.inverse_transform(model.transform(X))
+        kept = 1 - np.square(lost).sum() / np.square(X - X.mean(axis=0)).sum()
+        assert model.explained_variance_ratio_.sum() == pytest.approx(kept)
+        assert settings.get("energy", 0) <= kept < 0.5
+        assert np.allclose(model.transform(X), pca.fit_transform(X))
+    with pytest.raises(ValueError, match="keeps only"):
+        TensorPCA(energy=0.9, tube_transform=M).fit(X)

@@ -21,7 +21,8 @@ def blocked_product(A: Any, B: Any, transform: TransformLike | None) -> Array:
     require_same_tubes(A.shape, B.shape)
     require_chained(A.shape, B.shape)
     tubes = A.shape[2:]
-    domain = domain_for("fft" if transform is None else transform, tubes, working_dtype(A, B))
+    transform = "fft" if transform is None else transform
+    domain = domain_for(transform, tubes, working_dtype(A, B), may_project=True)
     rows, inner, columns = A.shape[0], A.shape[1], B.shape[1]
     result_bytes = rows * columns * math.prod(tubes) * domain.dtype.itemsize
     if not lazy.is_small(A, B) or result_bytes > 4 * lazy.block_bytes():

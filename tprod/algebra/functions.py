@@ -83,6 +83,8 @@ def matrix_power(A: Any, exponent: float, transform: TransformLike | None = None
     given = _square("matrix_power", A, transform)
     if not (isinstance(exponent, numbers.Real) and np.isfinite(float(exponent))):
         raise ValueError(f"exponent is {exponent!r}; it must be a real number")
+    if 0 < exponent <= 1:
+        given.require_whole("that A is a power of the result")
     if exponent % 1 == 0:
         return given.in_kind((given.transformed() ** int(exponent)).faces)
 
@@ -112,6 +114,7 @@ def expm(A: Any, transform: TransformLike | None = None) -> Any:
 def cholesky(A: Any, transform: TransformLike | None = None) -> Any:
     """L with A = L ⋆ transpose(L) and lower triangular faces, for positive definite A."""
     given = _square("cholesky", A, transform)
+    given.require_whole("A = L ⋆ transpose(L)")
     lower, diagonal, asymmetry = given.map(cholesky_kernels.cholesky)
     _require_hermitian(given, diagonal, asymmetry)
     if not namespace(lower).isfinite(detach(lower).diagonal(0, 1, 2)).all():

@@ -30,6 +30,7 @@ def inv(A: Any, transform: TransformLike | None = None) -> Any:
 def solve(A: Any, B: Any, transform: TransformLike | None = None) -> Any:
     """The X with A ⋆ X = B, for A (m, m, *tubes) and B (m, q, *tubes). It raises as `inv` does."""
     left, right = operands(A, B, transform)
+    right.require_whole("A ⋆ X = B")
     return left.in_kind(_solved(left, right))
 
 

@@ -1,14 +1,18 @@
 """The pseudo-inverse and least squares."""
 
-from typing import Any
+import math
+import numbers
+from typing import Any, Literal
 
 import numpy as np
 
+from tprod.algebra.damping import automatic_damping
 from tprod.algebra.entry import entry
 from tprod.algebra.operands import Operand, operand, operands
 from tprod.algebra.ranks import cutoffs
 from tprod.algebra.shapes import require_same_rows
 from tprod.arrays import Array, detach, require_finite
+from tprod.facewise.damped import damped_solution
 from tprod.facewise.least_squares import least_squares, pseudo_inverse
 from tprod.facewise.rank import Cutoff
 from tprod.facewise.routines.primitives import adjoint
@@ -39,7 +43,12 @@ def pinv(A: Any, transform: TransformLike | None = None, *, rtol: float | None =
 @entry("A", "B")
 @np.errstate(all="ignore")
 def lstsq(
-    A: Any, B: Any, transform: TransformLike | None = None, *, rtol: float | None = None
+    A: Any,
+    B: Any,
+    transform: TransformLike | None = None,
+    *,
+    rtol: float | None = None,
+    damping: float | Literal["auto"] = 0,
 ) -> Any:
     """The smallest X that minimises the norm of each face of A ⋆ X − B.
 
@@ -50,14 +59,27 @@ def lstsq(
         B: The right sides, (m, q, *tubes).
         transform: M, which is "fft" unless A or B is an `MTensor`.
         rtol: Which singular values count as zero, as in `multirank`.
+        damping: In place of `rtol`, the λ of Tikhonov's method, which minimises
+            ‖A ⋆ X − B‖² + λ²‖X‖². "auto" takes it from `choose_damping`.
 
     Returns:
-        X, of shape (p, q, *tubes). It is `pinv(A) ⋆ B`, with a residual as small as LAPACK's.
+        X, of shape (p, q, *tubes). Without damping it is `pinv(A) ⋆ B`, with a residual as small as
+        LAPACK's.
+
+    >>> lstsq([[3.0]], [[6.0]], damping=3)
+    array([[1.]])
     """
-    left, right = operands(A, B, transform)
-    require_same_rows(left.shape, right.shape)
-    require_finite("B", right.array)
+    is_auto = isinstance(damping, str) and damping == "auto"
+    if not (is_auto or (isinstance(damping, numbers.Real) and 0 <= float(damping) < math.inf)):
+        raise ValueError(f"damping is {damping!r}; give a number of at least 0, or 'auto'")
+    if damping and rtol is not None:
+        raise ValueError("rtol and damping are both given; choose one")
+    left, right = _problem(A, B, transform)
     with left.naming_non_finite():
+        if damping:
+            chosen = automatic_damping(left, right) if is_auto else float(damping)
+            kernel, real = damped_solution.using(damping=chosen), left.domain.real_faces
+            return left.in_kind(map_faces(kernel, left.faces, right.faces, real=real))
         floors, cutoff = cutoffs(left, rtol)
         solution = map_faces(
             least_squares.using(cutoff=cutoff),
@@ -69,6 +91,37 @@ def lstsq(
             product = multiply_faces(_inverse_faces(left, floors, cutoff), right.faces)
             solution = solution + (product - detach(product))
     return left.in_kind(solution)
+
+
+@entry("A", "B")
+@np.errstate(all="ignore")
+def choose_damping(A: Any, B: Any, transform: TransformLike | None = None) -> float:
+    """The damping for `lstsq` that is expected to bring X closest to the truth.
+
+    Generalised cross-validation finds the size of the noise in B, which is taken to be white. The
+    damping then balances the noise that reaches X against the signal that X loses.
+
+    Args:
+        A: A tensor (m, p, *tubes).
+        B: The noisy right sides, (m, q, *tubes).
+        transform: M, which must be a multiple of a unitary matrix, or projected.
+
+    Returns:
+        λ, through which no gradient flows.
+
+    Reference: Golub, Heath and Wahba, "Generalized cross-validation as a method for choosing a good
+    ridge parameter", 1979.
+    """
+    left, right = _problem(A, B, transform)
+    with left.naming_non_finite():
+        return automatic_damping(left, right)
+
+
+def _problem(A: Any, B: Any, transform: TransformLike | None) -> tuple[Operand, Operand]:
+    left, right = operands(A, B, transform)
+    require_same_rows(left.shape, right.shape)
+    require_finite("B", right.array)
+    return left, right
 
 
 def _inverse_faces(given: Operand, floors: Array, cutoff: Cutoff) -> Array:

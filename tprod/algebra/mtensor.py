@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tprod.algebra.indexing import face_index
 from tprod.algebra.shapes import (
     require_chained,
     require_same_rows,
@@ -16,15 +17,18 @@ from tprod.arrays import (
     Array,
     as_tensor,
     cast,
-    conj,
+    detach,
+    fresh_copy,
     namespace,
     numpy_dtype,
+    require_finite,
     same_library,
     working_dtype,
 )
 from tprod.facewise import inverses
 from tprod.facewise.scaling import require_finite_faces
 from tprod.runtime.schedule import map_faces
+from tprod.runtime.threads import QUIET_WORK
 from tprod.transforms import Domain, Transform, TransformLike, domain_for
 from tprod.transforms.mapping import NamingNonFinite
 from tprod.transforms.product import multiply_faces
@@ -34,35 +38,42 @@ class MTensor:
     """A tensor of shape (rows, columns, *tubes) that behaves like a matrix under ⋆M.
 
     It is transformed once, so a chain of operations costs only the work on the faces. It supports
-    `@`, `+`, `-`, `*` and `/` by a number, `*` by a 1 × 1 MTensor (a tube), `**` by an integer,
-    `.H`, and slicing of rows and columns. tprod's functions take it in place of an array.
+    `@`, `+`, `-`, `*` and `/` by a number or by a 1 × 1 MTensor (a tube), `**` by an integer, `.H`,
+    and reading and assigning rows and columns. tprod's functions take it in place of an array.
+    Under a projected M it holds only the part of the tensor that M keeps.
 
     >>> X = MTensor(np.arange(8.0).reshape(2, 2, 2), transform="dct")
     >>> (X @ X.H @ X).to_tensor().shape
     (2, 2, 2)
     """
 
-    __slots__ = ("domain", "faces")
+    __slots__ = ("_faces", "_is_sole_owner", "domain")
     __array_ufunc__ = None  # `array @ X` must raise rather than treat X as one object.
 
     domain: Domain
-    faces: Array
-    """The transformed faces, (faces, rows, columns), with one of each conjugate pair."""
+    _faces: Array
+    _is_sole_owner: bool
+    """Whether nothing else can see the faces, so that an assignment need not copy them first."""
 
     def __init__(self, tensor: Any, transform: TransformLike = "fft") -> None:
         tensor = as_tensor("tensor", tensor)
-        self.domain = domain_for(transform, tuple(tensor.shape[2:]), working_dtype(tensor), tensor)
-        self.faces = self.domain.to_faces(tensor)
+        tubes, dtype = tuple(tensor.shape[2:]), working_dtype(tensor)
+        self.domain = domain_for(transform, tubes, dtype, tensor, may_project=True)
+        self._faces, self._is_sole_owner = self.domain.to_faces(tensor), False
 
-    @classmethod
-    def from_faces(cls, faces: Array, domain: Domain) -> "MTensor":
-        made = cls.__new__(cls)
-        made.faces, made.domain = cast(faces, domain.face_dtype), domain
-        return made
+    @staticmethod
+    def from_faces(faces: Array, domain: Domain) -> "MTensor":
+        return _made(cast(faces, domain.face_dtype), domain)
+
+    @property
+    def faces(self) -> Array:
+        """The transformed faces, (faces, rows, columns), with one of each conjugate pair."""
+        self._is_sole_owner = False
+        return self._faces
 
     def to_tensor(self) -> Array:
         """The entries, as an array of the library and on the device that they came from."""
-        return self.domain.to_tensor(self.faces)
+        return self.domain.to_tensor(self._faces)
 
     @property
     def transform(self) -> Transform | tuple[Transform, ...]:
@@ -70,50 +81,72 @@ class MTensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*self.faces.shape[1:], *self.domain.tubes)
+        return (*self._faces.shape[1:], *self.domain.tubes)
 
     @property
     def dtype(self) -> Any:
         """The dtype of `to_tensor()`."""
-        return (self.faces.real if self.domain.dtype.kind == "f" else self.faces).dtype
+        return (self._faces.real if self.domain.dtype.kind == "f" else self._faces).dtype
 
     @property
     def H(self) -> "MTensor":
         """The conjugate transpose under M."""
-        return self._with(conj(self.faces).mT)
+        self._is_sole_owner = False
+        return _made(self._faces.conj().mT, self.domain)
 
     def __matmul__(self, other: "MTensor") -> "MTensor":
-        left, right = aligned(self, other)
-        require_chained(left.shape, right.shape)
-        return left._with(multiply_faces(left.faces, right.faces))
+        left, right, domain = _operands(self, other)
+        (count, rows, inner), (_, right_rows, columns) = left.shape, right.shape
+        if inner != right_rows:
+            require_chained(self.shape, other.shape)
+        if count * rows * inner * columns < QUIET_WORK:  # Scheduling would take longer than this.
+            return _made(left @ right, domain)
+        return _made(multiply_faces(left, right), domain)
 
     def __add__(self, other: "MTensor") -> "MTensor":
-        return self._entrywise(operator.add, other)
+        left, right, domain = _operands(self, other)
+        if left.shape != right.shape:
+            raise _unequal_shapes(self, other, "add")
+        return _made(left + right, domain)
 
     def __sub__(self, other: "MTensor") -> "MTensor":
-        return self._entrywise(operator.sub, other)
+        left, right, domain = _operands(self, other)
+        if left.shape != right.shape:
+            raise _unequal_shapes(self, other, "subtract")
+        return _made(left - right, domain)
 
     def __neg__(self) -> "MTensor":
-        return self._with(-self.faces)
+        return _made(-self._faces, self.domain)
 
     def __mul__(self, factor: Any) -> "MTensor":
         if isinstance(factor, MTensor):
-            left, right = aligned(self, factor)
-            if (1, 1) not in (left.shape[:2], right.shape[:2]):
+            left, right, domain = _operands(self, factor)
+            if (1, 1) not in (left.shape[1:], right.shape[1:]):
                 raise ValueError("* scales by a number or a 1 × 1 tube; use @ for the ⋆M product")
-            return left._with(left.faces * right.faces)
+            return _made(left * right, domain)
+        if type(factor) is float:
+            return _made(self._faces * factor, self.domain)
         if getattr(factor, "ndim", 0) != 0 or isinstance(factor, list | tuple | str):
             return NotImplemented
         is_real = isinstance(factor, numbers.Real) or (
             hasattr(factor, "dtype") and working_dtype(factor).kind == "f"
         )
         scaled = self if is_real else self.astype(np.promote_types(self.domain.dtype, np.complex64))
-        return scaled._with(scaled.faces * factor)
+        return scaled._with(scaled._faces * factor)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> "MTensor":
-        return NotImplemented if isinstance(divisor, MTensor) else self * (1 / divisor)
+        """By a number, or by a tube, which must be invertible as for `tprod.inv`."""
+        if not isinstance(divisor, MTensor):
+            return self * (1 / divisor)
+        left, right, domain = _operands(self, divisor)
+        sizes = abs(right.ravel())
+        if len(sizes) != domain.count:
+            raise ValueError("/ divides by a number or a 1 × 1 tube; use .solve for other shapes")
+        if not sizes[sizes.argmin()] > domain.clear_share * sizes[sizes.argmax()]:
+            _require_invertible_tube(sizes, domain)
+        return _made(left / right, domain)
 
     def __pow__(self, exponent: int) -> "MTensor":
         exponent = operator.index(exponent)
@@ -124,19 +157,35 @@ class MTensor:
         power = base
         for bit in f"{abs(exponent):b}"[1:]:
             power = power @ power @ base if bit == "1" else power @ power
-        return power
+        return power._with(power.faces)
 
     def __getitem__(self, key: Any) -> "MTensor":
         """Rows and columns. An integer keeps its axis, so `X[i, j]` is a 1 × 1 tube."""
-        keys = key if isinstance(key, tuple) else (key,)
-        cuts_tubes = any(not (isinstance(k, slice) and k == slice(None)) for k in keys[2:])
-        if cuts_tubes or any(k is None or k is Ellipsis or np.ndim(k) > 1 for k in keys):
-            raise ValueError("only rows and columns can be indexed; slice tubes in .to_tensor()")
-        rows, columns = (
-            k if isinstance(k, slice) or np.ndim(k) else [operator.index(k)]
-            for k in (*keys, slice(None))[:2]
-        )
-        return self._with(self.faces[:, rows, :][:, :, columns])
+        faces = self._faces
+        if type(key) is int and 0 <= key < faces.shape[1]:
+            part = faces[:, key : key + 1]
+        else:
+            part = faces[face_index(key, faces.shape)]
+        return _made(fresh_copy(part) if self._is_sole_owner else part, self.domain)
+
+    def __setitem__(self, key: Any, value: "MTensor | int") -> None:
+        """Overwrite rows and columns with an MTensor of their shape, or with 0.
+
+        No other tensor changes, not even one that this was sliced from.
+        """
+        index = face_index(key, self._faces.shape)
+        faces, new, domain = self._faces, 0, self.domain
+        if not (isinstance(value, numbers.Number) and value == 0):
+            faces, new, domain = _operands(self, value)
+            if (wanted := faces[index].shape) != new.shape:
+                raise ValueError(
+                    f"the value has {tuple(new.shape[1:])} rows and columns, "
+                    f"but the part that it replaces has {tuple(wanted[1:])}"
+                )
+        faces = faces if self._is_sole_owner else fresh_copy(faces)
+        faces[index] = new
+        # Autograd may keep the operand of any later operation.
+        self._faces, self.domain, self._is_sole_owner = faces, domain, not hasattr(faces, "grad")
 
     def solve(self, right_sides: "MTensor | None" = None) -> "MTensor":
         """The X with self ⋆ X = `right_sides`, or the inverse if they are left out."""
@@ -150,8 +199,8 @@ class MTensor:
         if dtype.kind == "f" and self.domain.dtype.kind == "c":
             raise ValueError(f"{dtype} would drop imaginary parts; use .to_tensor().real")
         if dtype == self.domain.dtype:
-            return self
-        domain = domain_for(self.transform, self.domain.tubes, dtype)
+            return self._with(self.faces)
+        domain = domain_for(self.transform, self.domain.tubes, dtype, may_project=True)
         if domain.dtype.kind == self.domain.dtype.kind:
             return MTensor.from_faces(self.faces, domain)
         return MTensor.from_faces(domain.to_faces(self.to_tensor()), domain)
@@ -159,17 +208,45 @@ class MTensor:
     def _with(self, faces: Array) -> "MTensor":
         return MTensor.from_faces(faces, self.domain)
 
-    def _entrywise(self, operation: Any, other: "MTensor") -> "MTensor":
-        left, right = aligned(self, other)
-        if left.shape != right.shape:
-            raise ValueError(f"the shapes {left.shape} and {right.shape} must be equal to add")
-        return left._with(operation(left.faces, right.faces))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MTensor.from_faces, (self.faces, self.domain)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         raise TypeError("an MTensor is not an array; call .to_tensor() for its entries")
 
     def __repr__(self) -> str:
         return f"MTensor(shape={self.shape}, dtype={self.dtype}, transform={self.transform})"
+
+
+def _made(faces: Array, domain: Domain) -> MTensor:
+    """Faces that have the domain's dtype already, in the fewest steps."""
+    made = object.__new__(MTensor)
+    made._faces, made.domain, made._is_sole_owner = faces, domain, False
+    return made
+
+
+def _operands(left: MTensor, right: Any) -> tuple[Array, Array, Domain]:
+    """The faces of both in one domain, for an operation that keeps no view of them."""
+    if not (
+        type(right) is MTensor
+        and left.domain is right.domain
+        and left._faces.device == right._faces.device  # No two libraries' devices are equal.
+    ):
+        left, right = aligned(left, right)
+    return left._faces, right._faces, left.domain
+
+
+def _unequal_shapes(left: MTensor, right: MTensor, purpose: str) -> ValueError:
+    return ValueError(f"the shapes {left.shape} and {right.shape} must be equal to {purpose}")
+
+
+def _require_invertible_tube(sizes: Array, domain: Domain) -> None:
+    require_finite("the divisor's faces", sizes)
+    if not (sizes > domain.rounding_errors(detach(sizes))).all():
+        raise np.linalg.LinAlgError(
+            "the tube is singular to working precision under this transform; "
+            "multiply by its pinv, or normalise a slice with tprod.qr"
+        )
 
 
 def aligned(left: MTensor, right: MTensor) -> tuple[MTensor, MTensor]:
@@ -179,7 +256,7 @@ def aligned(left: MTensor, right: MTensor) -> tuple[MTensor, MTensor]:
             f"an MTensor cannot be combined with {type(right).__name__}; "
             "wrap the array in MTensor(array, X.transform)"
         )
-    same_library(left.faces, right.faces)
+    same_library(left._faces, right._faces)
     if left.domain is right.domain:
         return left, right
     require_same_tubes(left.shape, right.shape)

@@ -107,7 +107,7 @@ def eye(
     """
     size = require_count("size", size)
     lengths = tube_lengths(tubes)
-    domain = domain_for(transform, lengths, requested_dtype(dtype))
+    domain = domain_for(transform, lengths, requested_dtype(dtype), may_project=True)
     ones = placed(np.ones((domain.count, 1, 1), domain.face_dtype), dtype, device)
     unit = domain.to_tensor(ones)[0]
     return diagonal_tensor(namespace(unit).broadcast_to(unit, (size, *lengths)), size, size)

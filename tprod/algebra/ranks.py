@@ -52,6 +52,8 @@ def cutoffs(given: Operand, rtol: float | None) -> tuple[Array, Cutoff]:
     faces, domain = detach(given.faces), given.domain
     if rtol is None:
         require_finite_faces(norms := face_norms(faces))
+        if given.outside:  # Even faces that should be zero hold the rounding of what M drops.
+            norms = norms + given.outside * (domain.row_gain or 1) ** 0.5
         return domain.rounding_errors(norms), Cutoff.of_rounding(*given.shape[:2])
     if not rtol >= 0:
         raise ValueError(f"rtol is {rtol!r}; it must be zero or more")

@@ -6,7 +6,7 @@ from tprod.algebra.entry import entry
 from tprod.algebra.operands import operand
 from tprod.decompositions.result import TSVD
 from tprod.decompositions.streamed import routes
-from tprod.decompositions.targets import check_error, check_rank, cut_to_error
+from tprod.decompositions.targets import check_rank, cut_to_error, error_of_faces, valid_error
 from tprod.facewise.completion import complete
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import TransformLike
@@ -44,7 +44,8 @@ def svd(
         raise ValueError("full_matrices keeps everything; leave out rank and error, or it")
     given = operand(A, transform, may_derive=True)
     rows, columns = given.shape[:2]
-    error = None if error is None else check_error(error, rank, given.domain)
+    error = None if error is None else error_of_faces(given, valid_error(error, rank, given.domain))
+    keeps_all = rank is None and error is None
     rank = min(rows, columns) if rank is None else check_rank(rank, given.shape)
 
     found = given.svd(rank)
@@ -56,4 +57,4 @@ def svd(
             for x in (found.left, found.right_h.mT)
         )
         found = found._replace(left=left, right_h=right.mT)
-    return TSVD.of(given, found)
+    return TSVD.of(given, found, keeps_all=keeps_all)

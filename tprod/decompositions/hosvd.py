@@ -1,9 +1,11 @@
 """The truncated higher-order SVD, which t-SVDs are measured against."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from tensorly.tucker_tensor import TuckerTensor
 
 from tprod.algebra.mtensor import MTensor
 from tprod.algebra.products import mode3_product
@@ -29,13 +31,28 @@ from tprod.transforms.hosvd import from_basis
 from tprod.transforms.mapping import NamingNonFinite
 
 
-@dataclass(frozen=True)
-class HOSVD:
-    """A ≈ core ×₁ factors[0] ×₂ factors[1] ×₃ ..., where each factor has orthonormal columns."""
+@dataclass
+class HOSVD(TuckerTensor):  # type: ignore[misc]
+    """A ≈ core ×₁ factors[0] ×₂ factors[1] ×₃ ..., where each factor has orthonormal columns.
+
+    It is one of tensorly's Tucker tensors, and unpacks as `core, factors`.
+    """
 
     core: Array
     factors: tuple[Array, ...]
     relative_error: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(factor) for factor in self.factors)
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        return tuple(self.core.shape)
+
+    def __iter__(self) -> Iterator[Any]:
+        # tensorly overwrites the list that it is given, which would make `relative_error` untrue.
+        return iter((self.core, list(self.factors)))
 
     @property
     def storage(self) -> int:
@@ -68,6 +85,13 @@ class HOSVD:
 
 def hosvd(A: Any, ranks: Sequence[int]) -> HOSVD:
     """The HOSVD of A truncated to one rank for each axis, from the SVD of each unfolding.
+
+    Args:
+        A: A tensor with any number of axes, from two.
+        ranks: How many singular vectors to keep of each axis.
+
+    Returns:
+        An `HOSVD`, with the core of shape `ranks`.
 
     >>> import numpy as np
     >>> fit = hosvd(np.ones((4, 5, 6)), (1, 1, 1))

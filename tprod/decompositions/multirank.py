@@ -9,7 +9,7 @@ from tprod.algebra.operands import operand
 from tprod.decompositions.pooling import pooled_ranks, target_error
 from tprod.decompositions.result import TSVD
 from tprod.decompositions.streamed import routes
-from tprod.decompositions.targets import within_rounding
+from tprod.decompositions.targets import error_of_faces, within_rounding
 from tprod.facewise.spectra import Spectra
 from tprod.transforms import TransformLike
 
@@ -28,7 +28,7 @@ def multirank_svd(
     The squared singular values of all faces are pooled, and the largest are kept until their share
     reaches `energy` = γ, or until the relative error √(1 − γ) is down to `error`, or until there
     are `triplets` of them. Conjugate faces keep equally many, which can add one. M must be a
-    multiple of a unitary matrix.
+    multiple of a unitary matrix, or projected.
 
     The result holds only the kept triplets: see its `multirank`, `face_factors()` and `storage`.
     Its U, S and V have as many columns as the largest rank, and are zero in a face beyond its own.
@@ -46,10 +46,9 @@ def multirank_svd(
     target = target_error(given.shape, domain, error, energy, triplets)
     with given.naming_non_finite(), np.errstate(all="ignore"):
         spectra = Spectra(given.faces, domain.real_faces)
+        aim = within_rounding(error_of_faces(given, target), domain)
         while True:
-            ranks, smallest = pooled_ranks(
-                spectra.values, domain, within_rounding(target, domain), triplets
-            )
+            ranks, smallest = pooled_ranks(spectra.values, domain, aim, triplets)
             if spectra.sharpen(smallest):
                 continue
             fit = TSVD.of(given, spectra.triplets(ranks))

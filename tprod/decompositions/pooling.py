@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays import Array, require_count
-from tprod.decompositions.targets import check_error, least_error
+from tprod.decompositions.targets import least_error, valid_error
 from tprod.transforms import Domain
 
 
@@ -18,17 +18,17 @@ def target_error(
     if [error, energy, triplets].count(None) != 2:
         raise ValueError("give exactly one of error, energy and triplets")
     if triplets is not None:
-        most = min(shape[:2]) * math.prod(domain.tubes)
+        most = min(shape[:2]) * math.prod(domain.face_shape)
         if require_count("triplets", triplets) > most:
             raise ValueError(f"triplets is {triplets}, but A has only {most}")
-        domain.require_unitary("ranking triplets over all faces")
+        domain.require_orthogonal_rows("ranking triplets over all faces")
         return math.inf
     if energy is not None:
         if not (isinstance(energy, numbers.Real) and 0 < float(energy) <= 1):
             raise ValueError(f"energy is {energy!r}; it must be above 0 and at most 1, as in 0.99")
-        domain.require_unitary("a target energy")
+        domain.require_orthogonal_rows("a target energy")
         return max(math.sqrt(1 - float(energy)), least_error(domain))
-    return check_error(error, None, domain)
+    return valid_error(error, None, domain)
 
 
 def pooled_ranks(

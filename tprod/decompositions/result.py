@@ -1,6 +1,7 @@
 """The result of every t-SVD."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -33,6 +34,14 @@ class Origin(NamedTuple):
     """The tensor's faces, under autograd."""
     is_sketched: bool = False
     """Whether the approximation is only UUᴴA. The exact t-SVD's is AVVᴴ too."""
+    keeps_all: bool = False
+    """Whether no rank was asked for, so that an update keeps everything too."""
+    outside: float = 0.0
+    """The norm of the part of the tensor that a projected M drops."""
+    norm: float | None = None
+    """The tensor's, where M is not unitary."""
+    sketch_error: float = 0.0
+    """The part of `face_error()` that a sketch left, which later updates are not orthogonal to."""
 
 
 def _lazily(compute: Callable[[Any], Array]) -> Any:
@@ -43,11 +52,16 @@ def _lazily(compute: Callable[[Any], Array]) -> Any:
         kept = vars(fit).get(compute.__name__)
         if kept is None:
             kept = compute(fit)
-            if fit.origin.tracked_faces is None:
+            if not getattr(fit.triplets.values, "requires_grad", False):
                 vars(fit)[compute.__name__] = kept
         return kept
 
     return property(get)
+
+
+def _aligned(total: Array, part: float) -> Array:
+    """The largest norm that a sum can have, of a `part` and a rest whose squares add to total²."""
+    return part + np.sqrt(np.maximum(total - part, 0)) * np.sqrt(total + part)
 
 
 class TSVD:
@@ -70,6 +84,7 @@ class TSVD:
         triplets: Truncation | Ragged,
         iterations: Array | None = None,
         is_sketched: bool = False,
+        keeps_all: bool = False,
     ) -> "TSVD":
         """The result for a user's tensor, from the triplets of its faces."""
         domain = given.domain
@@ -78,11 +93,32 @@ class TSVD:
             is_promoted=domain.dtype.kind == "c" and not is_complex(given.array),
             tracked_faces=given.faces if given.is_tracked else None,
             is_sketched=is_sketched,
+            keeps_all=keeps_all,
+            outside=given.outside,
         )
         fit = TSVD(domain, triplets, origin)
-        if domain.gain is None:
-            fit.origin = origin._replace(measured_error=fit._measure_error(given.tensor()))
+        if domain.row_gain is None:
+            error, norm = fit._measure_error(given.tensor())
+            fit.origin = origin._replace(measured_error=error / (norm or 1), norm=norm)
         return fit
+
+    def update(self, more: Any, rank: int | None = None) -> "TSVD":
+        """The t-SVD of A with further lateral slices, which needs nothing of A but this result.
+
+        It is the best approximation of this one and the new slices together, and so exact while
+        nothing is dropped. Only the work on V grows with the slices that were seen before.
+
+        Args:
+            more: The slices (m, q, *tubes). They are taken in the precision of this result.
+            rank: The most singular tubes to keep. By default as many as now, or all if this
+                t-SVD was given neither a rank nor an error.
+
+        Returns:
+            A new `TSVD`, whose `relative_error` is that of all slices so far.
+        """
+        from tprod.decompositions.updating import updated
+
+        return updated(self, more, rank)
 
     def map_arrays(self, convert: Callable[[Array], Array]) -> "TSVD":
         """The same result with its factors in another library."""
@@ -215,33 +251,56 @@ class TSVD:
 
     @property
     def relative_error(self) -> float:
-        """‖A − to_tensor()‖ / ‖A‖ in the Frobenius norm, to within rounding; 0 if A is zero."""
+        """‖A − to_tensor()‖ / ‖A‖ in the Frobenius norm, to within rounding; 0 if A is zero.
+
+        Where `error_is_bound`, the error is at most this.
+        """
         if self.origin.measured_error is not None:
             return self.origin.measured_error
+        if self.domain.row_gain is None:
+            kept = _aligned(self.face_error(), self.origin.sketch_error) * self.domain.inverse_norm
+            return math.hypot(kept, self.origin.outside) / (self.norm or 1)
         return float(self.errors_by_rank()[-1])
+
+    @property
+    def error_is_bound(self) -> bool:
+        """True after an update of a randomized t-SVD, or of one under an M that is not unitary."""
+        is_unmeasured = self.domain.row_gain is None and self.origin.measured_error is None
+        return is_unmeasured or self.origin.sketch_error > 0
+
+    def face_error(self) -> float:
+        """The norm of what the triplets leave of all faces."""
+        weights = np.sqrt(self.domain.pairing.multiplicity)
+        return float(frobenius_norm(weights * to_numpy(self.triplets.remainder)))
 
     def errors_by_rank(self) -> Array:
         """The relative error of keeping 0, 1, ..., `rank` singular tubes, as a NumPy array."""
-        dropped = self._dropped_norms()[1]
+        scale, dropped = self._dropped_norms()
+        if self.origin.sketch_error:
+            part = self.origin.sketch_error * self.domain.inverse_norm / scale
+            dropped[1:] = _aligned(dropped[1:], part)
         return dropped / (dropped[0] or 1)
 
     @property
     def norm(self) -> float:
         """The Frobenius norm of A."""
+        if self.origin.norm is not None:
+            return self.origin.norm
         scale, dropped = self._dropped_norms()
         return float(scale * dropped[0])
 
     def _dropped_norms(self) -> tuple[float, Array]:
         """A scale, and in units of it the norm of all that each rank leaves out."""
-        gain = self.domain.require_unitary("adding up the faces' errors")
+        gain = self.domain.require_orthogonal_rows("adding up the faces' errors")
         sizes = np.hstack(
             [to_numpy(self._values), to_numpy(self.triplets.remainder)[:, None]], dtype=np.float64
         )
-        scale = float(sizes.max()) or 1
+        scale = max(float(sizes.max()), self.origin.outside) or 1
         weighted = sizes / scale * np.sqrt(self.domain.pairing.multiplicity / gain)[:, None]
-        return scale, np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
+        dropped = np.hypot.accumulate(frobenius_norm(weighted, axis=(0,))[::-1])[::-1]
+        return scale, np.hypot(dropped, self.origin.outside / scale)
 
-    def _thin(self) -> tuple[Array, Array]:
+    def thin_faces(self) -> tuple[Array, Array]:
         """U and Vᴴ, without what `full_matrices` adds."""
         left, values, right_h, _ = self.padded
         if left.shape[2] == right_h.shape[1]:
@@ -250,7 +309,7 @@ class TSVD:
 
     def to_tensor(self) -> Array:
         """The approximation U ⋆ S ⋆ transpose(V)."""
-        (left, right_h), source = self._thin(), self.origin.tracked_faces
+        (left, right_h), source = self.thin_faces(), self.origin.tracked_faces
         if source is None:
             weighted = left * self._values[:, None, :]
             return multiply_into_tensor(self.domain, weighted, right_h)
@@ -272,9 +331,9 @@ class TSVD:
                 arrays["M" if axis == 2 else f"M{axis}"] = transform.matrix(transform.length)
         return arrays
 
-    def _measure_error(self, tensor: Array) -> float:
-        """The faces' errors do not add up to the tensor's unless M is unitary."""
-        left, right_h = map(detach, self._thin())
+    def _measure_error(self, tensor: Array) -> tuple[float, float]:
+        """The norms of the error and the tensor. The faces' add up to them only if M is unitary."""
+        left, right_h = map(detach, self.thin_faces())
         weighted = left * detach(self._values)[:, None, :]
         errors, sizes = [], []
         for rows in split(len(tensor), len(tensor) // 8):
@@ -282,7 +341,7 @@ class TSVD:
             rebuilt = multiply_into_tensor(self.domain, weighted[:, rows], right_h)
             errors.append(float(frobenius_norm(detach(rebuilt) - original)))
             sizes.append(float(frobenius_norm(original)))
-        return float(np.hypot.reduce(errors) / (np.hypot.reduce(sizes) or 1))
+        return math.hypot(*errors), math.hypot(*sizes)
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.U, self.S, self.V))

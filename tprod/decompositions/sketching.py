@@ -55,10 +55,14 @@ def counts_per_face(power_iterations: Any, domain: Domain) -> Array:
     if np.ndim(power_iterations) == 0:
         return np.full(domain.count, require_count("power_iterations", power_iterations, least=0))
     counts = to_numpy(power_iterations)
-    if counts.shape != (domain.tubes or (1,)) or counts.dtype.kind not in "iu" or counts.min() < 0:
+    if (
+        counts.shape != (domain.face_shape or (1,))
+        or counts.dtype.kind not in "iu"
+        or counts.min() < 0
+    ):
         raise ValueError(
             f"power_iterations has shape {counts.shape} and dtype {counts.dtype}; give one "
-            f"count, 'auto', or a count for each face in an array of shape {domain.tubes}"
+            f"count, 'auto', or a count for each face in an array of shape {domain.face_shape}"
         )
     # Conjugate faces share their factors, so a pair gets the larger of its two counts.
     stored = np.zeros(domain.count, np.int64)

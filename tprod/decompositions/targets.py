@@ -1,10 +1,12 @@
 """The two ways to say how much to keep: a rank, or a relative error."""
 
+import math
 import numbers
 from typing import Any
 
 import numpy as np
 
+from tprod.algebra.operands import Operand
 from tprod.arrays import fresh_copy, require_count
 from tprod.decompositions.result import TSVD
 from tprod.facewise.triplets import Truncation
@@ -23,11 +25,18 @@ def check_rank(rank: Any, shape: tuple[int, ...]) -> int:
 
 
 def check_error(error: Any, rank: Any, domain: Domain) -> float:
+    """For methods that take the faces' error for the tensor's."""
+    checked = valid_error(error, rank, domain)
+    domain.require_unitary("this method's target error")
+    return checked
+
+
+def valid_error(error: Any, rank: Any, domain: Domain) -> float:
     if rank is not None:
         raise ValueError("rank and error are both given; choose one")
     if not (isinstance(error, numbers.Real) and 0 < float(error) < 1):
         raise ValueError(f"error is {error!r}; it must be between 0 and 1, as in 0.05 for 5%")
-    domain.require_unitary("a target error")
+    domain.require_orthogonal_rows("a target error")
     least = least_error(domain)
     if float(error) < least:
         raise ValueError(
@@ -35,6 +44,19 @@ def check_error(error: Any, rank: Any, domain: Domain) -> float:
             f"ask for at least {least:.1e}, or use a higher precision"
         )
     return float(error)
+
+
+def error_of_faces(given: Operand, error: float) -> float:
+    """The faces' relative error at which the array's, with what a projected M drops, is `error`."""
+    if not given.outside or error == math.inf:
+        return error
+    dropped, margin = given.outside / given.norm, error - within_rounding(error, given.domain)
+    if dropped >= error - margin:
+        raise ValueError(
+            f"the projected M alone leaves an error of {dropped:.3g}, and {error:.3g} is asked "
+            "for; allow a larger error, or give M more faces"
+        )
+    return math.sqrt(((error - margin) ** 2 - dropped**2) / (1 - dropped**2)) + margin
 
 
 def least_error(domain: Domain) -> float:

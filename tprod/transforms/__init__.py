@@ -1,4 +1,4 @@
-"""The invertible maps M that are applied to tubes, and the way between tensors and faces."""
+"""The maps M that are applied to tubes, and the way between tensors and faces."""
 
 from tprod.transforms.banded import Banded
 from tprod.transforms.base import Identity, Transform
@@ -9,6 +9,7 @@ from tprod.transforms.fourier import Fourier
 from tprod.transforms.haar import Haar
 from tprod.transforms.hosvd import from_data
 from tprod.transforms.names import NAMES, TransformLike, domain_for
+from tprod.transforms.projected import Projected
 
 __all__ = [
     "NAMES",
@@ -19,6 +20,7 @@ __all__ = [
     "Haar",
     "Identity",
     "Matrix",
+    "Projected",
     "Transform",
     "TransformLike",
     "domain_for",

@@ -36,8 +36,12 @@ class Transform(ABC):
     def inverse(self, coefficients: Array) -> Array:
         """M⁻¹ times each tube."""
 
+    def face_count(self, length: int) -> int:
+        """The number of M's rows, which only a projected M has fewer of than `length`."""
+        return length
+
     def gain(self, length: int) -> float | None:
-        """The ℓ in MᴴM = ℓI, or None if M is not a multiple of a unitary matrix."""
+        """The ℓ in MMᴴ = ℓI, or None if M's rows are not orthogonal and equally long."""
         return None
 
     def partners(self, length: int) -> Array | None:

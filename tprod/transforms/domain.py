@@ -35,6 +35,7 @@ from tprod.transforms.codecs import (
 from tprod.transforms.cosine import Cosine
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.pairing import Pairing
+from tprod.transforms.projected import dense_projection
 
 _UNIT_AT_ONE = (Fourier, Cosine, Identity)
 # In units of eps times the largest face. Tubes of one wave leave up to 13 in the other faces.
@@ -63,16 +64,21 @@ class Domain:
             require_invertible(transform, dtype)
             if transform.length not in (None, length):
                 raise ValueError(
-                    f"transform is {transform.length} × {transform.length}, but the tubes on axis "
-                    f"{axis} have length {length}; M needs one row and column for each entry"
+                    f"transform is {transform.face_count(transform.length)} × {transform.length}, "
+                    f"but the tubes on axis {axis} have length {length}; "
+                    "M needs one column for each entry"
                 )
+        counts = tuple(transform.face_count(length) for transform, length in axes)
+        self.face_shape = counts[: len(tubes)]
+        """The shape of a value for each face. It is `tubes`, unless M is projected."""
+        self.is_projected = counts != lengths
 
         complex_dtype = np.promote_types(dtype, np.complex64)
         partners: list[Any] = [transform.partners(length) for transform, length in axes]
         is_real = dtype.kind == "f" and all(rows is not None for rows in partners)
         halves = [i for i, (one, n) in enumerate(axes) if isinstance(one, Fourier) and n > 2]
         half_axis = max(halves, key=lengths.__getitem__) if is_real and halves else None
-        self.pairing = Pairing(lengths, partners if is_real else None, half_axis)
+        self.pairing = Pairing(counts, partners if is_real else None, half_axis)
         has_pairs = bool((self.pairing.multiplicity == 2).any())
 
         self.dtype = dtype if is_real else complex_dtype
@@ -85,6 +91,10 @@ class Domain:
         self._real_positions = Constant(np.flatnonzero(self.pairing.multiplicity == 1))
         row_norms = functools.reduce(np.kron, [one.row_norms(length) for one, length in axes])
         self._row_norms = Constant(row_norms[self.pairing.stored])
+        self.clear_share = _ROUNDING * float(
+            np.finfo(dtype).eps * row_norms.max() / row_norms.min()
+        )
+        """A face above this share of the largest is surely above its `rounding_errors`."""
         self.is_trainable = any(transform.is_trainable for transform in transforms)
 
         self.is_trivial = self.count == 1 and all(type(one) in _UNIT_AT_ONE for one in transforms)
@@ -93,9 +103,14 @@ class Domain:
         dtypes = self.dtype, self.face_dtype
         staged = self._staged = Staged(transforms, lengths, self.pairing, half_axis, dtypes)
         is_short = all(one.dense_is_faster(math.prod(lengths), self.dtype) for one in transforms)
-        self.codec: Codec = on_one_thread(lambda: densify(staged)) if is_short else staged
+        self.codec: Codec = on_one_thread(self._densified) if is_short else staged
         if all(type(one) is Identity for one in transforms):
             self.codec = Slices(self.count, self.dtype)
+
+    def _densified(self) -> Dense | DensePairs:
+        if self.is_projected:
+            return dense_projection(self._staged, self.transforms)
+        return densify(self._staged)
 
     @property
     def transform(self) -> Transform | tuple[Transform, ...]:
@@ -105,22 +120,44 @@ class Domain:
     @functools.cached_property
     def gain(self) -> float | None:
         """The ℓ in MᴴM = ℓI over all tube axes, or None if there is none."""
+        return None if self.is_projected else self.row_gain
+
+    @functools.cached_property
+    def row_gain(self) -> float | None:
+        """The ℓ in MMᴴ = ℓI. The faces then hold ℓ times the energy of the part that M keeps."""
         axes = zip(self.transforms, self.tubes or (1,), strict=True)
         gains: list[Any] = [transform.gain(length) for transform, length in axes]
         return None if None in gains else math.prod(gains)
 
+    @functools.cached_property
+    def inverse_norm(self) -> float:
+        """The most by which the way back can magnify the norm of all faces."""
+        return math.prod(
+            1 / math.sqrt(one.gain(length) or np.linalg.svdvals(one.matrix(length))[-1] ** 2)
+            for one, length in zip(self.transforms, self.tubes or (1,), strict=True)
+        )
+
     def require_unitary(self, purpose: str) -> float:
-        if self.gain is None:
+        if self.is_projected:
+            raise ValueError(
+                f"{purpose} needs the whole of each tube, and {self.transform} drops part of it; "
+                "use a square M, such as from_data gives without faces"
+            )
+        return self.require_orthogonal_rows(purpose)
+
+    def require_orthogonal_rows(self, purpose: str) -> float:
+        """As `require_unitary`, for callers that account for what a projected M drops."""
+        if self.row_gain is None:
             raise ValueError(
                 f"{purpose} needs a transform that is a multiple of a unitary matrix, and "
                 f"{self.transform} is not; use fft, dct, haar, hosvd or an orthogonal M"
             )
-        return self.gain
+        return self.row_gain
 
     @functools.cached_property
     def dense(self) -> Dense:
         """Two matrices, real if the tensors are, between which the faces multiply one by one."""
-        codec = self.codec if isinstance(self.codec, Dense | DensePairs) else densify(self._staged)
+        codec = self.codec if isinstance(self.codec, Dense | DensePairs) else self._densified()
         if isinstance(codec, DensePairs):
             return three_real_products(codec, self.pairing.multiplicity == 2)
         assert isinstance(codec, Dense)
@@ -210,9 +247,9 @@ class Domain:
         return tensor if is_own and tensor.flags.c_contiguous else fresh_copy(tensor)
 
     def over_all_faces(self, values: Array) -> Array:
-        """Real values (faces, ...) as (..., *tubes), repeated for each conjugate partner."""
+        """Real values (faces, ...) as (..., *face_shape), repeated for each conjugate partner."""
         repeated = values[convert_like(self.pairing.source, values)]
-        return repeated.reshape(len(repeated), -1).T.reshape((*values.shape[1:], *self.tubes))
+        return repeated.reshape(len(repeated), -1).T.reshape((*values.shape[1:], *self.face_shape))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Domain, (self.transforms, self.tubes, self.dtype)

@@ -32,12 +32,13 @@ class Matrix(Transform):
 
     def __init__(self, matrix: Any) -> None:
         matrix = as_array("transform", matrix)
-        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or 0 in matrix.shape:
+        if matrix.ndim != 2 or 0 in matrix.shape or not self._fits(*matrix.shape):
             raise ValueError(
-                f"transform has shape {tuple(matrix.shape)}; M must be a square matrix"
+                f"transform has shape {tuple(matrix.shape)}; M must be a square matrix, "
+                "or for Projected have fewer rows than columns"
             )
         require_finite("transform", matrix)
-        self.length = matrix.shape[0]
+        self.length = matrix.shape[1]
         self.is_trainable = tracks_gradients(matrix)
         self._parameter = matrix if getattr(matrix, "requires_grad", False) else None
         # A copy, so that results stay whole when an optimiser then changes the matrix in place.
@@ -50,6 +51,13 @@ class Matrix(Transform):
         # Double-precision DFT matrices made by repeated multiplication are off by length × eps.
         limits = precision(matrix)
         self._rounding = 8 * float(limits.eps) * self.length ** (0.5 if limits.bits == 32 else 1)
+        values, inverse = self._with_inverse(values, limits)
+        self._forward, self._inverse = Constant(values.T), Constant(inverse.T)
+
+    def _fits(self, rows: int, columns: int) -> bool:
+        return rows == columns
+
+    def _with_inverse(self, values: Array, limits: Any) -> tuple[Array, Array]:
         try:
             inverse = np.linalg.inv(values)
             # Skeel's condition number, to which the scale of each row makes no difference.
@@ -57,7 +65,7 @@ class Matrix(Transform):
         except np.linalg.LinAlgError:
             self.condition = np.inf
         require_invertible(self, limits.dtype)
-        self._forward, self._inverse = Constant(values.T), Constant(inverse.T)
+        return values, inverse
 
     def current(self) -> "Matrix":
         return self if self._parameter is None else Matrix(self._parameter)
@@ -93,19 +101,19 @@ class Matrix(Transform):
 
     @functools.cached_property
     def _gain(self) -> float | None:
-        gram = self._forward.values @ self._forward.values.conj().T
+        gram = self._forward.values.T @ self._forward.values.conj()
         gain = float(np.mean(gram.diagonal().real))
-        deviation = np.abs(gram - gain * np.eye(self.length)).max()
+        deviation = np.abs(gram - gain * np.eye(len(gram))).max()
         return gain if deviation <= self._rounding * gain else None
 
     @functools.cached_property
     def _partners(self) -> Array | None:
-        rows, indices = self.matrix(), np.arange(self.length)
+        rows, indices = self.matrix(), np.arange(self.face_count(self.length))
         if rows.dtype.kind == "f":
             return indices
         if self.is_trainable:
             return None  # A gradient step would part the pairs.
-        keys = rows @ np.cos(indices**2.0)
+        keys = rows @ np.cos(np.arange(self.length) ** 2.0)
         partners = np.abs(keys[:, None] - keys.conj()).argmin(axis=1)
         mismatch = np.abs(rows[partners] - rows.conj()).max(axis=1)
         paired = (mismatch <= self._rounding * np.abs(rows).max(axis=1)).all()
@@ -125,9 +133,9 @@ class Matrix(Transform):
         return hash(tuple(self._forward.values[0, :8].tolist()))
 
     def __repr__(self) -> str:
-        return f"Matrix(<{self.length} × {self.length}>)"
+        return f"{type(self).__name__}(<{self.face_count(self.length)} × {self.length}>)"
 
 
 def _apply(tubes: Array, transposed: Array) -> Array:
     flat = cast(tubes, working_dtype(transposed)).reshape(-1, tubes.shape[-1])
-    return (flat @ transposed).reshape(tubes.shape)
+    return (flat @ transposed).reshape(*tubes.shape[:-1], transposed.shape[1])

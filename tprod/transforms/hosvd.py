@@ -1,5 +1,6 @@
 """The transform that suits the data: M = Uᴴ, where U is the HOSVD factor of the tube axis."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tprod.arrays import (
     cast,
     lazy,
     namespace,
+    require_count,
     require_finite,
     to_numpy,
     working_dtype,
@@ -21,15 +23,25 @@ from tprod.facewise.signs import conventional_phases
 from tprod.runtime.threads import for_each, on_one_thread, split
 from tprod.transforms.base import Transform
 from tprod.transforms.explicit import Matrix
+from tprod.transforms.projected import Projected
 
 _BLOCK_ENTRIES = 2**19
 
 
-def from_data(tensor: Any, axis: int = 2) -> Transform:
+def from_data(tensor: Any, axis: int = 2, *, faces: int | None = None) -> Transform:
     """The unitary M whose rows are the left singular vectors of the unfolding along `axis`.
 
     It gathers as much of the tensor's energy as can be gathered into the first faces. M is a
     constant: no gradient flows through it to `tensor`.
+
+    Args:
+        tensor: The data (m, p, *tubes), which may be a Dask array.
+        axis: The tube axis that M is for.
+        faces: Keep only this many rows, which gives a `Projected` M. No other of that size keeps
+            more of the tensor.
+
+    Returns:
+        The transform.
 
     >>> cube = np.ones((4, 5, 1)) * [3.0, 4.0]
     >>> from_data(cube).matrix(2)[0].round(3)
@@ -39,6 +51,20 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
     tensor = tensor[..., None] if tensor.ndim == 2 else tensor
     if not -tensor.ndim <= axis < tensor.ndim:
         raise ValueError(f"axis is {axis}, but the tensor has {tensor.ndim} axes")
+    length = tensor.shape[axis]
+    if faces is not None and require_count("faces", faces) > length:
+        raise ValueError(f"faces is {faces}, but the tubes on axis {axis} have {length} entries")
+    basis = _singular_vectors(tensor, axis)
+    if faces is None or faces == length:
+        return _quietly(length, lambda: from_basis(basis))
+    if faces > basis.shape[1]:  # There are fewer tubes than that, so any further rows will do.
+        spares = np.eye(length, faces - basis.shape[1])
+        basis = np.hstack([basis, np.linalg.qr(np.hstack([basis, spares])).Q[:, basis.shape[1] :]])
+    return Projected(adjoint(basis[:, :faces]))
+
+
+def _singular_vectors(tensor: Array, axis: int) -> Array:
+    """The left ones of the unfolding, as the columns of a NumPy matrix."""
     if lazy.is_dask(tensor):
         return _from_covariance(_streamed_covariance(np.moveaxis(tensor, axis, -1)))
     tubes = np.moveaxis(to_numpy(tensor), axis, -1)
@@ -58,16 +84,21 @@ def from_data(tensor: Any, axis: int = 2) -> Transform:
     if has_few_tubes:
         unfolding = np.divide(tubes.reshape(1, -1, length), scale, dtype=dtype).mT
         basis = direct_svd(unfolding).left
-        return from_basis((basis * conventional_phases(basis))[0])
+        return (basis * conventional_phases(basis))[0]
     return _from_covariance(_covariance(tubes, scale, dtype))
 
 
-def _from_covariance(covariance: Array) -> Transform:
-    def diagonalise() -> Transform:
+def _from_covariance(covariance: Array) -> Array:
+    def diagonalise() -> Array:
         basis = np.linalg.eigh(covariance)[1][..., ::-1]
-        return from_basis((basis * conventional_phases(basis))[0])
+        return (basis * conventional_phases(basis))[0]
 
-    return on_one_thread(diagonalise) if covariance.shape[1] <= 512 else diagonalise()
+    return _quietly(covariance.shape[1], diagonalise)
+
+
+def _quietly(side: int, task: Callable[[], Any]) -> Any:
+    """Small matrices gain nothing from BLAS's threads."""
+    return on_one_thread(task) if side <= 512 else task()
 
 
 def _streamed_covariance(tubes: Array) -> Array:

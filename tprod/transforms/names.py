@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tprod.arrays import Array, is_torch, tracks_gradients
+from tprod.arrays import Array, as_array, is_torch, tracks_gradients
 from tprod.transforms.banded import Banded
 from tprod.transforms.base import Identity, Transform
 from tprod.transforms.cosine import Cosine
@@ -14,9 +14,10 @@ from tprod.transforms.explicit import Matrix
 from tprod.transforms.fourier import Fourier
 from tprod.transforms.haar import Haar
 from tprod.transforms.hosvd import from_data
+from tprod.transforms.projected import Projected
 
 TransformLike: TypeAlias = str | Transform | Array | tuple[str | Transform | Array, ...]
-"""A name, a `Transform` or an invertible matrix, or a tuple with one for each tube axis."""
+"""A name, a `Transform` or a matrix, or a tuple with one for each tube axis."""
 
 _NAMED: dict[str, Transform] = {
     "fft": Fourier(),
@@ -34,9 +35,17 @@ _LONGEST_CACHED = 512
 
 
 def domain_for(
-    transform: TransformLike, tubes: tuple[int, ...], dtype: np.dtype, data: Array | None = None
+    transform: TransformLike,
+    tubes: tuple[int, ...],
+    dtype: np.dtype,
+    data: Array | None = None,
+    *,
+    may_project: bool = False,
 ) -> Domain:
-    """The domain of tensors with these tube axes and working dtype. "hosvd" needs `data`."""
+    """The domain of tensors with these tube axes and working dtype. "hosvd" needs `data`.
+
+    With `may_project`, the caller accounts for the part of each tube that a projected M drops.
+    """
     if type(transform) is str and transform in _NAMED:
         return _named_domain(transform, tubes, dtype)
     axes = max(1, len(tubes))
@@ -47,6 +56,11 @@ def domain_for(
             "give one for each axis after the second, or one for all"
         )
     transforms = tuple(_resolve(one, data, axis) for axis, one in enumerate(given, start=2))
+    if not may_project and any(isinstance(one, Projected) for one in transforms):
+        raise ValueError(
+            "transform is a projected M, which drops part of each tube, and this needs all of it; "
+            "use a square M, such as from_data gives without faces"
+        )
     if any(one.is_trainable or (one.length or 0) > _LONGEST_CACHED for one in transforms):
         return Domain(transforms, tubes, dtype)
     return _cached_domain(transforms, tubes, dtype)
@@ -101,9 +115,14 @@ def _resolve(transform: Any, data: Array | None, axis: int) -> Transform:
             f"transform is {transform!r}; use one of {', '.join(NAMES)}, "
             "an invertible matrix, or an object from tprod.transforms"
         )
-    return Matrix(transform)
+    return _explicit(as_array("transform", transform))
+
+
+def _explicit(matrix: Array) -> Matrix:
+    is_wide = matrix.ndim == 2 and matrix.shape[0] < matrix.shape[1]
+    return Projected(matrix) if is_wide else Matrix(matrix)
 
 
 @functools.lru_cache(maxsize=8)
 def _cached_matrix(content: bytes, shape: tuple[int, ...], dtype: np.dtype) -> Matrix:
-    return Matrix(np.frombuffer(content, dtype).reshape(shape))
+    return _explicit(np.frombuffer(content, dtype).reshape(shape))

@@ -3,11 +3,12 @@
 import dataclasses
 from typing import Any
 
-from tprod.transforms import Banded, Cosine, Fourier, Haar, Identity, Matrix
+from tprod.transforms import Banded, Cosine, Fourier, Haar, Identity, Matrix, Projected
 from tprod.transforms.hosvd import Completed
 
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Fourier, Cosine, Haar, Identity, Banded, Matrix, Completed)
+    kind.__name__: kind
+    for kind in (Fourier, Cosine, Haar, Identity, Banded, Matrix, Projected, Completed)
 }
 
 

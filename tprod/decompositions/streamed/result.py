@@ -33,6 +33,9 @@ class LazyTSVD(TSVD):
         left, right_h = lazy.compute(self.triplets.left, self.triplets.right_h)
         return TSVD(self.domain, self.triplets._replace(left=left, right_h=right_h), self.origin)
 
+    def update(self, more: Any, rank: int | None = None) -> TSVD:
+        return self.compute().update(more, rank)
+
     def left_faces(self) -> Array:
         return lazy.compute(self.triplets.left)[0]
 

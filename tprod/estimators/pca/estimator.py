@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from tprod.algebra.mtensor import MTensor
+from tprod.algebra.operands import Operand
 from tprod.arrays import (
     Array,
     convert_like,
@@ -21,7 +22,13 @@ from tprod.arrays import (
 )
 from tprod.arrays.devices import to_device
 from tprod.decompositions.qr_eigh import qr
-from tprod.estimators.pca.fitting import centred_slices, decompose, is_pooled, require_real
+from tprod.estimators.pca.fitting import (
+    centred_slices,
+    decompose,
+    is_pooled,
+    require_real,
+    with_enough_slices,
+)
 from tprod.estimators.pca.pooled import PooledFeatures
 from tprod.estimators.samples import as_samples, checked_blocks, chunks_of, unmasked
 from tprod.estimators.saving import SavableEstimator
@@ -125,11 +132,10 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     def _fit(self, X: Any) -> MTensor:
         self._forget("_basis")
-        slices, self.mean_ = centred_slices(
+        slices, self.mean_, self._rest = centred_slices(
             as_samples(self, X, reset=True), self.tube_transform, self.device
         )
-        self.n_samples_seen_, self._rest = slices.shape[1], 0.0
-        self._summary = None
+        self.n_samples_seen_, self._summary = slices.shape[1], None
         self._decompose(slices)
         return slices
 
@@ -137,32 +143,32 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         """Add a batch. A run of these gives what `fit` gives on all batches together.
 
         It holds a height × height summary of each face. After `fit`, which holds none, only the
-        kept components carry over. "hosvd" takes its M from the first batch.
+        kept components carry over. "hosvd" takes its M from the first batch. A batch may be one
+        sample: until there are enough, the last components explain nothing.
         """
         if not hasattr(self, "_basis"):
-            slices, mean = centred_slices(
+            slices, mean, self._rest = centred_slices(
                 as_samples(self, X, reset=True), self.tube_transform, self.device
             )
-            seen, self._rest = slices.shape[1], 0.0
+            seen = slices.shape[1]
         else:
             X = as_samples(self, X, reset=False).astype(self.mean_.dtype, copy=False)
-            batch, batch_mean = centred_slices(X, self.tube_transform_, self.device)
+            batch, batch_mean, outside = centred_slices(X, self.tube_transform_, self.device)
             seen, shift = self.n_samples_seen_ + len(X), batch_mean - self.mean_
             if self._summary is None:
                 self._summary = self._basis.mT * self._values[:, None, :]
                 self._rest = self._size * math.sqrt(max(0, 1 - self._shares().sum()))
             # Moving both means to the common one adds one more slice's worth of scatter.
-            between = math.sqrt(self.n_samples_seen_ * len(X) / seen) * shift[:, None]
-            before, after = (
-                convert_like(x, batch.faces)
-                for x in (self._summary, batch.domain.to_faces(between))
-            )
+            weight = math.sqrt(self.n_samples_seen_ * len(X) / seen)
+            between = Operand("X", weight * shift[:, None], batch.domain)
+            self._rest = math.hypot(self._rest, outside, between.outside)
+            before, after = (convert_like(x, batch.faces) for x in (self._summary, between.faces))
             faces = namespace(before).concat([before, batch.faces, after], axis=2)
             slices = MTensor.from_faces(faces, batch.domain)
             mean = self.mean_ + shift * (len(X) / seen)
         if slices.shape[1] > slices.shape[0]:
             slices = qr(slices.H).R.H  # The same scatter, from no more slices than rows.
-        self._decompose(slices)
+        self._decompose(with_enough_slices(self, slices))
         self.n_samples_seen_, self.mean_, self._summary = seen, mean, to_numpy(slices.faces)
         return self
 
@@ -172,7 +178,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         stored, self.tube_transform_ = fit.domain.pairing.stored, fit.transform
         self._values = to_numpy(fit.singular_values).reshape(fit.rank, -1).T[stored]
         self._ranks = fit.multirank.ravel()[stored] if is_pooled(self) else None
-        self._size = math.hypot(fit.norm, self._rest) if fit.domain.gain else 0.0
+        self._size = math.hypot(fit.norm, self._rest) if fit.domain.row_gain else 0.0
         self._basis = np.ascontiguousarray(to_numpy(fit.left_faces()).mT)
 
     def transform(self, X: Any) -> Array:
@@ -215,7 +221,9 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def inverse_transform(self, X: Any) -> Array:
         """The samples that these coefficients stand for, in the shape seen in `fit`."""
         check_is_fitted(self)
-        X = check_array(unmasked("X", X), allow_nd=True, dtype=[np.float64, np.float32])
+        X = check_array(
+            unmasked("X", X), allow_nd=True, dtype=[np.float64, np.float32], ensure_min_features=0
+        )
         if X[0].size != self._n_features_out:
             raise ValueError(f"X has {X[0].size} coefficients a sample, not {self._n_features_out}")
         samples = self._combine(X)
@@ -258,7 +266,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     @property
     def explained_variance_ratio_(self) -> Array:
-        if self._domain().gain is None:
+        if self._domain().row_gain is None:
             raise AttributeError("variances add up only if M is a multiple of a unitary matrix")
         pooled = self._pooled()
         return self._shares().sum(axis=0) if pooled is None else pooled.share_out(self._shares())
@@ -270,7 +278,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def _shares(self) -> Array:
         """Each stored component's part of the whole variance."""
         domain = self._domain()
-        weights = domain.pairing.multiplicity[:, None] / (domain.gain or 1)
+        weights = domain.pairing.multiplicity[:, None] / (domain.row_gain or 1)
         return weights * (self._values.astype(np.float64) / (self._size or 1)) ** 2
 
     @property
@@ -281,7 +289,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     def _domain(self, dtype: np.dtype | None = None) -> Domain:
         dtype = self.mean_.dtype if dtype is None else dtype
-        return domain_for(self.tube_transform_, self.sample_shape_[1:], dtype)
+        return domain_for(self.tube_transform_, self.sample_shape_[1:], dtype, may_project=True)
 
     def _pooled(self) -> PooledFeatures | None:
         return (

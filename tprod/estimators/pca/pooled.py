@@ -20,7 +20,9 @@ class PooledFeatures:
         self._copies = np.repeat(copies, copies)
         self._is_imaginary = np.ones(len(self._faces), bool)
         self._is_imaginary[np.cumsum(copies) - copies] = False
-        self._scales = np.sqrt(self._copies / domain.require_unitary("ranking over all faces"))
+        self._scales = np.sqrt(
+            self._copies / domain.require_orthogonal_rows("ranking over all faces")
+        )
         self._shape = values.shape
 
     def from_faces(self, coefficients: Array) -> Array:

@@ -1,0 +1,99 @@
+"""Damped least squares: the X that minimises ‖AX − B‖² + λ²‖X‖² in each face."""
+
+from typing import NamedTuple
+
+from tprod.arrays import Array, joined, namespace, narrowed, precision, squared_norms
+from tprod.facewise.rank import in_double
+from tprod.facewise.routines import lapack
+from tprod.facewise.routines.primitives import (
+    adjoint,
+    adjoint_times,
+    cholesky_with_inverse,
+    householder_qr,
+    linalg_for,
+    lower_gram,
+    suits_lapack,
+)
+from tprod.facewise.scaling import face_norms, require_finite_faces
+from tprod.facewise.svd import thin_svd
+from tprod.runtime.kernels import kernel, redo_rejected
+
+# The normal equations lose (‖A‖ / λ)² × eps. They may lose this much, or the data's own eps.
+_ALLOWED_ERROR = 1e-9
+
+
+@kernel(bound_by="scipy")
+def damped_solution(stack: Array, sides: Array, *, damping: float) -> Array:
+    """By the normal equations where the damping makes them safe, and otherwise by QR."""
+    A, B = in_double(stack), in_double(sides)
+    require_finite_faces(norms := face_norms(A))
+    # Each face is scaled so that neither its squares nor the damping's leave the range.
+    scales = norms.clip(min=damping)[:, None, None]
+    A, dampings = A * (1 / scales), damping / scales
+    allowed = max(_ALLOWED_ERROR, float(precision(stack).eps))
+    is_safe = dampings**2 * allowed > float(precision(A).eps)
+    if not is_safe.any():
+        return narrowed(_by_qr(A, B, dampings) * (1 / scales), stack)
+    solution = _by_normal_equations(A, B, dampings**2 + ~is_safe) * (1 / scales)
+    solution = redo_rejected(
+        is_safe[:, 0, 0], solution, lambda s, *x: _by_qr(*x) / s, scales, A, B, dampings
+    )
+    return narrowed(solution, stack)
+
+
+def _identity(tall: Array) -> Array:
+    return namespace(tall).eye(tall.shape[2], dtype=tall.dtype, device=tall.device)
+
+
+def _by_normal_equations(A: Array, B: Array, shifts: Array) -> Array:
+    """(AᴴA + λ²)⁻¹AᴴB, or for wide faces Aᴴ(AAᴴ + λ²)⁻¹B, which is the same."""
+    is_wide = A.shape[1] < A.shape[2]
+    tall, sides = (adjoint(A), B) if is_wide else (A, adjoint_times(A, B))
+    if suits_lapack(tall):
+        undo = cholesky_with_inverse(lower_gram(tall) + shifts * _identity(tall))[1]
+        solution = adjoint_times(undo, undo @ sides)
+    else:
+        solution = namespace(A).linalg.solve(adjoint(tall) @ tall + shifts * _identity(tall), sides)
+    return tall @ solution if is_wide else solution
+
+
+def _by_qr(A: Array, B: Array, dampings: Array) -> Array:
+    """From the QR factorisation of A, or of Aᴴ, stacked on λI."""
+    is_wide = A.shape[1] < A.shape[2]
+    tall = adjoint(A) if is_wide else A
+    basis, upper = householder_qr(joined([tall, dampings * _identity(tall)], 1))
+    top, solve = basis[:, : tall.shape[1]], linalg_for(upper).solve
+    return top @ solve(adjoint(upper), B) if is_wide else solve(upper, adjoint_times(top, B))
+
+
+class Projections(NamedTuple):
+    """B along A's left singular vectors, which is all that the choice of a damping needs."""
+
+    values: Array
+    """σ: (faces, min(rows, columns))."""
+    energies: Array
+    """‖uᴴB‖² for each."""
+    unreached: Array
+    """The energy of B outside their span: (faces,)."""
+
+
+@kernel(bound_by="scipy")
+def projections(
+    stack: Array, sides: Array, *, sizes: tuple[float, float], is_stable: bool
+) -> Projections:
+    """Of A and B divided by their `sizes`. Unless `is_stable`, from the eigenvectors of AAᴴ."""
+    xp = namespace(stack)
+    A, B = in_double(stack) * (1 / sizes[0]), in_double(sides) * (1 / sizes[1])
+    unreached = xp.zeros_like(B[:, 0, 0].real)
+    if A.shape[1] > A.shape[2]:
+        basis, A = householder_qr(A)
+        within = adjoint_times(basis, B)
+        B, unreached = within, squared_norms(B - basis @ within)
+    if is_stable:
+        left, values, _, _ = thin_svd(A)
+    else:
+        gram = lower_gram(adjoint(A))
+        squares, left = lapack.eigenpairs(gram) if suits_lapack(gram) else xp.linalg.eigh(gram)
+        values = xp.sqrt(squares.clip(min=0))
+    scores = adjoint(left) @ B
+    return Projections(values, xp.vecdot(scores, scores).real, unreached)
