@@ -1,11 +1,20 @@
-"""Tests and doctests that need an optional package are skipped where it is not installed."""
+"""What holds for tests and doctests alike. Those that need an absent extra are skipped."""
 
+import gc
 import importlib.util
+import os
 
 import pytest
 
+# Tests run in several processes, whose BLAS and torch threads would spin on each other's cores.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 EXTRAS = ("av", "dask", "distributed", "netCDF4", "numba", "rasterio", "torch", "xarray", "zarr")
 ABSENT = [name for name in EXTRAS if importlib.util.find_spec(name) is None]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection of garbage would walk through all the imported libraries.
 
 
 def absent_extra(error):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.factories import BACKENDS, HAS_TORCH, torch
+from tests.factories import BACKENDS, HAS_TORCH, pretending_cores, torch
 
 settings.register_profile(
     "tprod",
@@ -15,6 +15,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("tprod")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_threads():
+    """tprod shares its work among this many threads, whatever the machine has."""
+    with pretending_cores(int(os.environ.get("TPROD_CORES", "2"))):
+        yield
 
 
 def pytest_runtest_setup(item):

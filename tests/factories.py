@@ -1,7 +1,9 @@
 """Backends, transforms and random tensors that the tests share."""
 
 import contextlib
+import functools
 import importlib.util
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from unittest import mock
@@ -9,6 +11,7 @@ from unittest import mock
 import lazy_loader
 import numpy as np
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 from tests import oracles
 from tprod import transforms
@@ -50,6 +53,11 @@ def unitary(n, dtype=np.float64, seed=0):
     return np.linalg.qr(random((n, n), dtype, seed))[0]
 
 
+@functools.lru_cache(maxsize=256)
+def _orthonormal(shape, dtype, seed):
+    return np.linalg.qr(random(shape, dtype, seed))[0]
+
+
 def with_spectrum(shape, spectrum, dtype=np.float64, seed=0):
     """A tensor whose Fourier faces all have the singular values `spectrum`."""
     rows, columns, n = shape
@@ -57,7 +65,7 @@ def with_spectrum(shape, spectrum, dtype=np.float64, seed=0):
     for face in range(n // 2 + 1 if is_real else n):
         kind = np.float64 if is_real and 2 * face % n == 0 else np.complex128
         U, V = (
-            np.linalg.qr(random((size, len(spectrum)), kind, [seed, face, side]))[0]
+            _orthonormal((size, len(spectrum)), kind, (seed, face, side))
             for side, size in enumerate((rows, columns))
         )
         stack.append(U * spectrum @ V.conj().T)
@@ -138,6 +146,25 @@ def settings_for(draw, name, among=TRANSFORMS):
     tubes = tuple(draw(st.integers(1, (8, 5, 4)[len(others)])) for _ in names)
     sizes = tuple(draw(st.integers(1, 6)) for _ in range(4))
     return Setting(names, tubes, draw(st.sampled_from(DTYPES)), sizes, draw(st.integers(0, 99)))
+
+
+_REAL_LIMITS, _REAL_LIBRARIES = threads._limits, threads.blas_threads.libraries_of
+
+
+@contextlib.contextmanager
+def real_threads(count):
+    """The process as users have it, with this many threads in BLAS, in torch and in children."""
+    with (
+        threadpool_limits(count),
+        mock.patch.dict(os.environ, OMP_NUM_THREADS=str(count)),
+        mock.patch.object(threads, "_limits", _REAL_LIMITS),
+        mock.patch.object(threads.blas_threads, "libraries_of", _REAL_LIBRARIES),
+        contextlib.ExitStack() as stack,
+    ):
+        if HAS_TORCH:
+            stack.callback(torch.set_num_threads, 1)
+            torch.set_num_threads(count)
+        yield
 
 
 @contextlib.contextmanager

@@ -65,7 +65,8 @@ def truncation(A, M, rank):
 
 def block_circulant(A):
     n = A.shape[2]
-    return np.block([[A[:, :, (i - j) % n] for j in range(n)] for i in range(n)])
+    blocks = A[:, :, (np.arange(n)[:, None] - np.arange(n)) % n]  # Block (i, j) is slice i − j.
+    return blocks.transpose(2, 0, 3, 1).reshape(n * A.shape[0], n * A.shape[1])
 
 
 def t_product(A, B):

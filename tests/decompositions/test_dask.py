@@ -250,7 +250,7 @@ def test_a_killed_worker_changes_nothing(cluster, tmp_path):
     ],
 )
 def test_masked_entries_are_never_used(job):
-    A = da.from_array(random((6, 6, 3)), chunks=3)
+    A = da.from_array(random((6, 6, 3)), chunks=(3, 6, 3))
     job(da.ma.masked_greater(A, 99))
     with pytest.raises(ValueError, match=r"masked entries; fill them in with tprod\.complete"):
         job(da.ma.masked_greater(A, 1))

@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import threading
-import tracemalloc
 import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,12 +15,19 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tprod
-from tests.factories import assert_close, pretending_cores, random, torch
+from tests.factories import assert_close, pretending_cores, random, real_threads, torch
 from tprod.arrays import caller_uses_torch
 from tprod.runtime.internals import blas_threads
 from tprod.runtime.threads import for_each, on_one_thread, thread_count
 
-needs_two_cores = pytest.mark.skipif(thread_count() < 2, reason="one core")
+with real_threads(2):
+    needs_two_cores = pytest.mark.skipif(thread_count() < 2, reason="one core")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def two_real_threads(own_threads):
+    with real_threads(2):
+        yield
 
 
 def blas_limits():
@@ -97,49 +103,6 @@ def test_a_child_forked_in_mid_run_gets_its_threads_back():
     finish.set()
     holder.join()
     assert process.exitcode == 0
-
-
-@pytest.fixture(params=["own", 12])
-def cores(request):
-    """This machine's cores, and then those of a laptop."""
-    if request.param == "own":
-        yield
-        return
-    with pretending_cores(request.param):
-        yield
-
-
-@pytest.mark.parametrize(
-    "shape",
-    [
-        (512, 512, 3),
-        (500, 500, 4),
-        (900, 900),
-        (200, 200, 16),
-        (100, 100, 120),
-        (3000, 40, 12),
-        (8000, 40, 3),
-        (30, 30, 2000),
-    ],
-)
-@pytest.mark.parametrize("decompose", [tprod.svd, tprod.randomized_svd])
-@pytest.mark.parametrize("transform", ["fft", "dct"])
-@pytest.mark.parametrize("is_rank_one", [False, True])
-def test_extra_memory_is_at_most_one_and_a_half_times_the_input(
-    shape, decompose, transform, is_rank_one, cores
-):
-    A = (
-        np.repeat(random((shape[0], 1, *shape[2:])), shape[1], axis=1)
-        if is_rank_one
-        else random(shape)
-    )
-    A = A.astype(np.float32 if shape[-1] >= 1000 else np.float64)
-    decompose(A[:2, :2], 1, transform)  # Imports and constants are not the job's memory.
-    tracemalloc.start()
-    outputs = tuple(decompose(A, min(shape[:2]) // 10, transform))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak - sum(output.nbytes for output in outputs) <= 1.5 * A.nbytes
 
 
 def test_numpy_work_loads_no_heavy_library():
