@@ -63,7 +63,8 @@ class WithNumPy:
     def randomized(self, A, rank, oversampling, iterations):
         faces = self.forward(A)
         width = min(rank + oversampling, *A.shape[:2])
-        sketch = np.random.default_rng(0).standard_normal((A.shape[1], width)).astype(A.dtype)
+        sketch = np.random.default_rng(0).standard_normal((A.shape[1], width))
+        sketch = sketch.astype(faces.real.dtype)
         Q = np.linalg.qr(faces @ sketch).Q
         for _ in range(iterations):
             Q = np.linalg.qr((Q.conj().mT @ faces).conj().mT).Q
@@ -88,6 +89,7 @@ class WithTorch:
         self.is_fourier, self.length = transform == "fft", length
 
     def forward(self, A):
+        A = A if A.is_floating_point() else A.double()  # As NumPy and tprod take a photo's bytes.
         if self.is_fourier:
             return self.slices(torch.fft.rfft(A))
         return self.slices(A @ _dct_matrix(self.length, A.dtype, A.device).T)

@@ -6,6 +6,7 @@ Run as `python -m benchmarks.core`. It prints the tables of docs/performance.md.
 import argparse
 import functools
 import itertools
+import math
 import statistics
 import sys
 
@@ -16,6 +17,8 @@ import tprod
 from benchmarks import inputs, limits
 from benchmarks.baselines import WithMprod, WithNumPy, WithTorch, WithTprod
 from benchmarks.timing import describe_machine, interleave, print_table
+from tprod.arrays import working_dtype
+from tprod.runtime import compiling
 
 # The randomized t-SVD is timed with two power iterations, which is the default, and with one.
 JOBS = ("truncated", "randomized", "randomized-q1", "thin", "product", "multirank")
@@ -48,7 +51,8 @@ def contenders(job, A, transform):
     }
     if transform == "dct" and method in ("svd", "product"):
         ways["mprod"] = (WithMprod(length), arguments)
-    return {name: functools.partial(getattr(way, method), *x) for name, (way, x) in ways.items()}
+    calls = {name: functools.partial(getattr(way, method), *x) for name, (way, x) in ways.items()}
+    return calls | {"without-fast": compiling.only_from(math.inf)(calls["tprod"])}
 
 
 def check_agreement(job, calls, dtype, distinct_faces):
@@ -73,14 +77,16 @@ def check_agreement(job, calls, dtype, distinct_faces):
 
 def measure(job, A, transform, rounds):
     calls = contenders(job, A, transform)
-    check_agreement(job, calls, A.dtype, A.shape[2] // 2 + 1 if transform == "fft" else None)
+    working = A.astype(working_dtype(A))
+    check_agreement(job, calls, working.dtype, A.shape[2] // 2 + 1 if transform == "fft" else None)
     times = interleave(calls, rounds)
     best = min(times["numpy"], times["torch"], key=np.median)
     ours, width = np.median(times["tprod"]), min(tenth(A) + OVERSAMPLING, *A.shape[:2])
-    arithmetic, memory = limits.least_seconds(job, A, transform, tenth(A), width)
+    arithmetic, memory = limits.least_seconds(job, working, transform, tenth(A), width)
     figures = {
         "ms": 1e3 * ours,
         "best": np.median(best / times["tprod"]),
+        "without-fast": np.median(best / times["without-fast"]),
         "numpy": np.median(times["numpy"] / times["tprod"]),
         "torch": np.median(times["torch"] / times["tprod-torch"]),
         "arithmetic": ours / arithmetic,
@@ -93,7 +99,9 @@ def measure(job, A, transform, rounds):
 
 def report(results, shapes, jobs):
     def values(figure, job, name=None):
-        chosen = (r for key, r in results.items() if key[0] == job and name in (None, key[1]))
+        """Of one input, or else of all but the tiny one, which only shows the cost of a call."""
+        names = [name] if name else set(shapes) - {"tiny"} or ["tiny"]
+        chosen = (r for key, r in results.items() if key[0] == job and key[1] in names)
         return [figures[figure] for figures in chosen if figure in figures]
 
     def mean(figure, job, name=None):
@@ -110,6 +118,7 @@ def report(results, shapes, jobs):
         [
             "Job",
             "Over the better baseline",
+            "The same without `fast`",
             "Over NumPy (lowest)",
             "Over torch (lowest)",
             "Over mprod-package",
@@ -118,6 +127,7 @@ def report(results, shapes, jobs):
             [
                 job,
                 mean("best", job),
+                mean("without-fast", job),
                 *(f"{mean(x, job)} ({lowest(x, job)})" for x in ("numpy", "torch")),
                 mean("mprod", job),
             ]
@@ -147,6 +157,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument("--inputs", nargs="+", default=list(inputs.INPUTS), help="or 300x200x50")
+    parser.add_argument("--seed", type=int, default=2027, help="of further shapes")
+    parser.add_argument("--drawn", type=int, default=4, help="how many further shapes")
     parser.add_argument("--dtypes", nargs="+", default=["float64", "float32"])
     parser.add_argument("--transforms", nargs="+", choices=["fft", "dct"], default=["fft", "dct"])
     parser.add_argument("--rounds", type=int, default=3)
@@ -154,12 +166,11 @@ def main():
 
     print(describe_machine(), end="\n\n")
     results, shapes = {}, {}
-    for name in options.inputs:
+    for name in [*options.inputs, *inputs.drawn(options.seed, options.drawn)]:
         data = inputs.load(name)
         shapes[name] = data.shape
-        for job, dtype, transform in itertools.product(
-            options.jobs, options.dtypes, options.transforms
-        ):
+        dtypes = options.dtypes + ["uint8"] * (name in inputs.PHOTOS)
+        for job, dtype, transform in itertools.product(options.jobs, dtypes, options.transforms):
             figures = measure(job, np.ascontiguousarray(data, dtype), transform, options.rounds)
             results[job, name, dtype, transform] = figures
             summary = " ".join(f"{key}={value:.3g}" for key, value in figures.items())

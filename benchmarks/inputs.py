@@ -55,6 +55,19 @@ INPUTS = {
 }
 
 
+PHOTOS = {
+    name: getattr(skimage.data, name) for name in ("astronaut", "chelsea", "coffee", "rocket")
+} | {"temple": tprod.datasets.temple_photo}
+INPUTS |= PHOTOS
+
+
+def drawn(seed, count=4):
+    """Names of shapes drawn afresh: sides from 20 to 600, and one to three million entries."""
+    rng = np.random.default_rng(seed)
+    sides = np.exp(rng.uniform(np.log(20), np.log(600), (count, 2))).astype(int)
+    return [f"{m}x{p}x{max(2, round(rng.uniform(1e6, 3e6) / (m * p)))}" for m, p in sides]
+
+
 def load(name):
     """A named input, or a synthetic one for a shape such as 300x200x50."""
     return INPUTS[name]() if name in INPUTS else synthetic(*map(int, name.split("x")))

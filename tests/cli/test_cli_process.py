@@ -52,7 +52,7 @@ def test_commands_on_arrays_load_only_what_they_need():
         "recover a.npy --tolerance 0.01",
     ]
     assert not imported_by(commands) & {
-        *("torch", "pandas", "sklearn", "matplotlib", "dask", "tensorly", "h5py", "PIL"),
+        *("torch", "numba", "pandas", "sklearn", "matplotlib", "dask", "tensorly", "h5py", "PIL"),
         *("nibabel", "rich.console", "scipy.io", "scipy.optimize"),
     }
 

@@ -10,6 +10,7 @@ import typer
 import tprod
 from tprod.cli import compression, demo, faces, graph, options, recover, signals, svd, train, vnn
 from tprod.cli.output import printable
+from tprod.runtime import compiling
 
 # torch has no class of its own for the host's memory.
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory")
@@ -54,7 +55,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Names stay distinct in any code page, and a closed pipe is met before the exit.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        with signals.unwinding() if arguments is None else contextlib.nullcontext():
+        with (
+            signals.unwinding() if arguments is None else contextlib.nullcontext(),
+            compiling.only_from(compiling.FEWEST_ENTRIES_ONCE),
+        ):
             return app(arguments, prog_name="tprod", standalone_mode=False) or 0
     except typer.TyperException as error:
         return _fail(getattr(error, "format_message", error.__str__)(), 2)

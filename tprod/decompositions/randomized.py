@@ -10,7 +10,7 @@ from tprod.decompositions.sketching import Seed, Sketching, gaussian_matrix
 from tprod.decompositions.streamed import routes
 from tprod.decompositions.targets import check_error, check_rank, cut_to_error
 from tprod.facewise.range_finder import GapRule, power_iterate, range_basis
-from tprod.facewise.routines.primitives import adjoint
+from tprod.facewise.routines.primitives import adjoint, faces_in_a_pack
 from tprod.facewise.scaling import rescale
 from tprod.facewise.svd import finish, leading_triplets
 from tprod.facewise.triplets import Truncation
@@ -77,7 +77,7 @@ def _workspace(rows: int, columns: int, sketch: Constant, **_: Any) -> float:
     return 0.25 + 3.3 * sketch.values.shape[1] * (rows + columns) / (rows * columns)
 
 
-@kernel(workspace=_workspace)
+@kernel(workspace=_workspace, together=faces_in_a_pack)
 def _six_steps(
     faces: Array, q: Array, *, sketch: Constant, rank: int, rule: GapRule | None
 ) -> tuple[Truncation, Array]:

@@ -37,7 +37,7 @@ def _pull_back(
 def eigh(stack: Array) -> Eigh:
     xp, (hermitian, asymmetry) = namespace(stack), hermitian_part(stack)
     if suits_lapack(stack) and precision(stack).bits == 32 and len(stack[0]) <= _LONGEST_IN_SINGLE:
-        values, vectors = (x[..., ::-1].copy("K") for x in lapack.eigenpairs(hermitian.copy()))
+        values, vectors = lapack.eigenpairs(hermitian.copy())
     else:
         wide = hermitian if xp is np or stack.is_cpu else widened(hermitian)
         values, vectors = (narrowed(x, stack) for x in hermitian_eigenpairs(wide))

@@ -15,23 +15,24 @@ from tprod.facewise.orthonormal import ORTHONORMAL_SKEW, cholesky_qr
 from tprod.facewise.routines.primitives import (
     Reduced,
     adjoint,
+    adjoint_times,
     direct_svd,
     eigenvectors,
-    hermitian_eigenpairs,
-    leading_eigenvectors,
     lower_gram,
     reduce_hermitian,
+    solve_shifted,
 )
 from tprod.facewise.triplets import Triplets
 from tprod.runtime.kernels import each_stack, redo_rejected
 
 TOLERANCE = 24
-"""In units of eps × σ₁. LAPACK's own residuals reach 50."""
+"""In units of eps × σ₁. LAPACK's own residuals reach 50, so twice this is allowed to
+triplets that have been through its SVD."""
 
 
-def reduce_gram(tall: Array) -> Reduced:
-    """The eigenvalues of AᴴA, and what its eigenvectors can then be found from."""
-    return reduce_hermitian(lower_gram(tall))
+def reduce_gram(tall: Array, wanted: int = 0) -> Reduced:
+    """The eigenvalues of AᴴA, and what the `wanted` eigenvectors can then be found from."""
+    return reduce_hermitian(lower_gram(tall), wanted)
 
 
 def values_from_gram(reduced: Reduced) -> Array:
@@ -60,45 +61,60 @@ def truncated_gram_svd(
     `reduced` is `reduce_gram` of the faces, if the caller has that already.
     """
     wide, wanted = widened(tall), float(precision(tall).eps)
-    if isinstance(tall, np.ndarray):
-        right = (
-            eigenvectors(reduced, rank) if reduced else leading_eigenvectors(lower_gram(tall), rank)
-        )
-        return _judged(tall, right, wanted)
-    # A device has found all the eigenvectors anyway, and those make a correction cheap.
-    every = (reduced or hermitian_eigenpairs(lower_gram(wide)))[1].flip(2)
-    first = _judged(wide, every[..., :rank], wanted)
-    accepted, triplets = redo_rejected(
-        first[0], first, lambda A, V: _judged(A, _corrected(A, V, rank), wanted), wide, every
-    )
-    return accepted, each_stack(lambda x: narrowed(x, tall), triplets)
-
-
-def _judged(tall: Array, right: Array, wanted: float) -> tuple[Array, Triplets]:
-    """Whether the triplets from these right vectors have the precision `wanted`, and those."""
-    image = tall @ right
-    lower, inverse, skew = cholesky_qr(image)
-    triplets = Triplets(image @ inverse, _falling_diagonal(lower), adjoint(right))
-
-    largest, smallest = triplets.values[:, 0], triplets.values[:, -1]
-    eps = float(precision(tall).eps)
+    reduced = reduced or reduce_gram(wide, rank)
+    found = _from_right_vectors(wide, eigenvectors(reduced, rank))
+    largest, smallest = found.values[:, 0], found.values[:, -1]
+    eps = float(precision(wide).eps)
     # Below this, the Gram matrix's rounding errors reach a hundredth of the smallest σ².
-    accepted = (skew < ORTHONORMAL_SKEW) & (smallest > 10 * math.sqrt(eps) * largest)
-    if not (2 * eps / wanted * largest < TOLERANCE * smallest).all():
-        accepted &= worst_residual(tall, triplets) <= TOLERANCE * wanted * largest
-    return accepted, triplets
+    is_resolved = smallest > 10 * math.sqrt(eps) * largest
+    # Those errors leave a residual of up to 2 eps σ₁² / σ.
+    accepted = 2 * eps / wanted * largest < TOLERANCE * smallest
+    if (is_resolved & ~accepted).any():
+        accepted = _is_exact(wide, found, wanted)
+        accepted, found = redo_rejected(
+            accepted | ~is_resolved,
+            (accepted, found),
+            lambda A, *given: (_is_exact(A, better := _corrected(A, *given), 2 * wanted), better),
+            *(wide, found, reduced),
+        )
+    return accepted & is_resolved, each_stack(lambda x: narrowed(x, tall), found)
 
 
-def _corrected(tall: Array, every: Array, rank: int) -> Array:
-    """The leading vectors after all the small rotations that one-sided Jacobi would make.
+def _from_right_vectors(tall: Array, right: Array) -> Triplets:
+    """The values are NaN where AV's columns are too far from orthogonal."""
+    xp, image = namespace(tall), tall @ right
+    lower, inverse, skew = cholesky_qr(image)
+    values = xp.where(skew[:, None] < ORTHONORMAL_SKEW, _falling_diagonal(lower), xp.nan)
+    return Triplets(image @ inverse, values, adjoint(right))
 
-    The columns of AV are nearly orthogonal, so their products, unlike AᴴA, keep the small values.
+
+def _is_exact(tall: Array, triplets: Triplets, eps: float) -> Array:
+    return worst_residual(tall, triplets) <= TOLERANCE * eps * triplets.values[:, 0]
+
+
+def _corrected(tall: Array, triplets: Triplets, reduced: Reduced) -> Triplets:
+    """One step of Newton's method, at a small part of the cost of the Gram matrix's eigenvalues.
+
+    Its residuals come from A itself, so they keep the small values that AᴴA lost.
     """
-    image = tall @ every
-    energies = namespace(image).vecdot(image, image, axis=1).real
-    angles = adjoint(image) @ image[..., :rank] / (energies[:, None, :rank] - energies[..., None])
-    turned = every[..., :rank] + every @ angles.where(angles.abs() < 0.01, 0)
-    return turned @ cholesky_qr(turned).inverse
+    right = adjoint(triplets.right_h)
+
+    def outside(columns: Array) -> Array:
+        return columns - right @ (triplets.right_h @ columns)
+
+    # Twice, since the first pass cancels nearly all of AᴴU.
+    residuals = outside(outside(adjoint_times(tall, triplets.left)))
+    turned = right - outside(solve_shifted(reduced, residuals * triplets.values[:, None]))
+    turned = namespace(tall).nan_to_num(turned @ cholesky_qr(turned).inverse)
+    image = tall @ turned
+    lower, inverse, skew = cholesky_qr(image)
+    # What remains are turns among these vectors themselves, which a small SVD makes.
+    accepted = skew < ORTHONORMAL_SKEW
+    lower[~accepted] = 0
+    mixing, values, right_h = _diagonalise(lower, inverse, turned)
+    return Triplets(
+        image @ mixing, namespace(tall).where(accepted[:, None], values, np.nan), right_h
+    )
 
 
 def thin_gram_svd(tall: Array, rank: int) -> tuple[Array, Triplets]:
@@ -108,7 +124,7 @@ def thin_gram_svd(tall: Array, rank: int) -> tuple[Array, Triplets]:
     the job.
     """
     xp = namespace(tall)
-    right = leading_eigenvectors(lower_gram(tall), tall.shape[-1])
+    right = eigenvectors(reduce_gram(tall, tall.shape[2]), tall.shape[2])
     image = tall @ right
     lower, inverse, skew = cholesky_qr(image)
     accepted, values = skew < ORTHONORMAL_SKEW, _falling_diagonal(lower)

@@ -16,8 +16,15 @@ from tprod.arrays import (
     to_numpy,
     widened,
 )
-from tprod.facewise.gram_svd import gram_resolution, reduce_gram, values_from_gram
-from tprod.facewise.routines.primitives import Reduced
+from tprod.facewise.gram_svd import gram_resolution, values_from_gram
+from tprod.facewise.routines.primitives import (
+    Reduced,
+    faces_in_a_pack,
+    lower_gram,
+    reduce_hermitian,
+    suits_lanes,
+    tridiagonalise,
+)
 from tprod.facewise.scaling import require_finite_faces, rescale
 from tprod.facewise.svd import is_quickest_whole, singular_values, thin_svd, truncated_svd
 from tprod.facewise.triplets import Ragged, Truncation
@@ -40,7 +47,9 @@ class Spectra:
             self._whole = whole = map_faces(thin_svd, stack, real=real)
             values = whole.values
         else:
-            values, self._reduced = map_faces(_reduce, stack, real=real)
+            values, self._reduced = map_faces(
+                _reduce.using(is_in_lanes=suits_lanes(stack)), stack, real=real
+            )
         self.values = to_numpy(values).astype(np.float64)
         """(faces, min(rows, columns)), falling. Those far below a face's largest are rough."""
         self._is_rough = np.full(len(stack), not self.is_exact)
@@ -109,11 +118,12 @@ class Spectra:
         return Ragged(ranks, cast(left, numpy_dtype(stack.dtype)), values, right_h, remainder)
 
 
-@kernel(bound_by="scipy")
-def _reduce(stack: Array) -> tuple[Array, Reduced]:
+@kernel(bound_by="scipy", together=faces_in_a_pack)
+def _reduce(stack: Array, *, is_in_lanes: bool) -> tuple[Array, Reduced]:
     scaled = rescale(stack)
     tall = scaled.stack.mT if stack.shape[1] < stack.shape[2] else scaled.stack
-    reduced = reduce_gram(widened(tall))
+    # Every chunk must give the same form, also one that is too short for the lanes.
+    reduced = (tridiagonalise if is_in_lanes else reduce_hermitian)(lower_gram(widened(tall)))
     values = values_from_gram(reduced)
     if scaled.scale is not None:
         values = values * scaled.scale[:, None]

@@ -14,6 +14,7 @@ from tprod.facewise.routines.primitives import (
     SMALL_SIDE,
     Reduced,
     direct_svd,
+    faces_in_a_pack,
     fits_a_warp,
     is_below_call_overhead,
     suits_lapack,
@@ -40,6 +41,8 @@ _BUDGET_COLUMNS = 3
 _TALL_ROWS = 2
 # `gesdd` is the quickest on faces of up to this many entries, however many faces there are.
 _TINY_ENTRIES = 64
+# In faces. The checks and the safe methods hold this much, a block of rows at a time.
+_LEAST_WORKSPACE = 0.45
 # Beyond this many, even the smallest faces keep a GPU busy for longer than the calls take.
 _MANY_FACES = 512
 
@@ -84,10 +87,10 @@ def _workspace(rows: int, columns: int, rank: int) -> float | None:
         return None
     # NumPy's eigh returns a new array, and works on copies in double precision.
     gram_matrices = 5 if side <= SMALL_SIDE else 1
-    return gram_matrices * side / max(rows, columns) + 2 * rank / side
+    return max(gram_matrices * side / max(rows, columns) + 2 * rank / side, _LEAST_WORKSPACE)
 
 
-@kernel(bound_by="scipy", workspace=_workspace)
+@kernel(bound_by="scipy", workspace=_workspace, together=faces_in_a_pack)
 def truncated_svd(stack: Array, reduced: Reduced | None = None, *, rank: int) -> Truncation:
     """The leading triplets. `reduced` is `reduce_gram` of the faces, if the caller has that."""
     if is_below_call_overhead(stack):

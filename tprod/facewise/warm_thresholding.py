@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tprod.arrays import Array, namespace, precision
 from tprod.facewise.gram_svd import reduce_gram, values_from_gram
 from tprod.facewise.orthonormal import orthonormalise
-from tprod.facewise.routines.primitives import adjoint, eigenvectors
+from tprod.facewise.routines.primitives import adjoint, eigenvectors, faces_in_a_pack
 from tprod.facewise.svd import leading_triplets
 from tprod.runtime.kernels import kernel, redo_rejected
 
@@ -25,7 +25,7 @@ def widest_start(rows: int, columns: int) -> int:
     return min(rows, columns) // 3
 
 
-@kernel(bound_by="scipy")
+@kernel(bound_by="scipy", together=faces_in_a_pack)
 def shrink(stack: Array, start: Array, ranks: Array, *, level: float, accuracy: float) -> Shrunk:
     """The faces with `level` taken off each singular value.
 

@@ -15,6 +15,7 @@ from tprod.arrays import Array, cast, convert_like, fresh_copy, is_complex, name
 from tprod.arrays.progress import Progress
 from tprod.facewise.spectra import Spectra
 from tprod.facewise.warm_thresholding import shrink, widest_start
+from tprod.runtime import compiling
 from tprod.runtime.entries import sum_over_blocks
 from tprod.runtime.schedule import map_faces
 from tprod.transforms import Domain
@@ -33,6 +34,7 @@ class Solution(NamedTuple):
     converged: bool
 
 
+@compiling.only_from(compiling.FEWEST_ENTRIES)  # Its many steps repay the loading in a command too.
 def solve(
     A: Array,
     weight: float,

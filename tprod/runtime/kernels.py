@@ -41,6 +41,8 @@ class Kernel:
     """Whose BLAS does most of its work: NumPy's for products, SciPy's for factorisations."""
     workspace: Callable[..., float | None] | None = None
     """From rows, columns and the settings: how many times a face's memory it needs."""
+    together: Callable[..., int] | None = None
+    """From the stack's shape and dtype: a number of faces whose multiples it takes fastest."""
     derivative: Derivative | None = None
     is_one_call: bool = False
     """Whether it is one routine of torch's, which shares a lone face among its threads."""
@@ -51,7 +53,7 @@ class Kernel:
 
     def using(self, **settings: Any) -> "Kernel":
         """The kernel with its keyword arguments, which are the same for all faces."""
-        declared = self.bound_by, self.workspace, self.derivative, self.is_one_call
+        declared = self.bound_by, self.workspace, self.together, self.derivative, self.is_one_call
         return Kernel(self.compute, *declared, settings)
 
 

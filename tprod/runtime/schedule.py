@@ -23,6 +23,7 @@ from tprod.arrays import (
 )
 from tprod.arrays.devices import free_bytes
 from tprod.arrays.host import to_torch
+from tprod.runtime.compiling import entries_in_job
 from tprod.runtime.internals.torch_modes import may_be_within_torch_func
 from tprod.runtime.kernels import Derivative, Kernel, Stacks, each_stack, flattened
 from tprod.runtime.threads import (
@@ -124,7 +125,9 @@ def _on_host(kernel: Kernel, real: Array | None, most: int | None, *stacks: Any)
         return each_stack(to_numpy, kernel(*tensors))
 
     threads = thread_count()
-    length = min(_CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize), -(-count // threads))
+    unit = kernel.together(*stacks[0].shape, stacks[0].dtype) if kernel.together else 1
+    in_cache = _CHUNK_BYTES // (rows * columns * stacks[0].dtype.itemsize)
+    length = min(max(in_cache, unit), -(-count // threads))
     if most is not None:
         length = min(length, most // threads)
     length = max(1, length)
@@ -135,13 +138,22 @@ def _on_host(kernel: Kernel, real: Array | None, most: int | None, *stacks: Any)
             pieces = [x.real.copy(order="K") if is_complex(x) else x for x in pieces]
         return kernel(*pieces)
 
-    chunks = _chunks(count, real, length, threads)
+    chunks = _chunks(count, real, length, threads, unit if length >= unit else 1)
     # The longest tasks go first, so that the threads finish together.
     order = sorted(chunks, key=lambda c: (real is not None and real[c.start], c.start - c.stop))
     at_once = None if most is None else max(1, most // length)
-    results = for_each(run, order, at_once, _threaded(kernel.bound_by, count * work))
+    results = _for_chunks(stacks[0], run, order, at_once, _threaded(kernel.bound_by, count * work))
     by_start = {chunk.start: result for chunk, result in zip(order, results, strict=True)}
     return each_stack(_concatenated, *(by_start[chunk.start] for chunk in chunks))
+
+
+def _for_chunks(stack: Any, *arguments: Any) -> list[Stacks]:
+    """`for_each` over chunks of this stack."""
+    token = entries_in_job.set(math.prod(stack.shape))
+    try:
+        return for_each(*arguments)
+    finally:
+        entries_in_job.reset(token)
 
 
 def _concatenated(*stacks: Array) -> Array:
@@ -160,13 +172,13 @@ def _work_per_face(stack: Any) -> int:
     return max(rows, 16) * max(columns, 16) * max(min(rows, columns), 8)
 
 
-def _chunks(count: int, real: Array | None, length: int, threads: int) -> list[slice]:
-    """Slices of at most `length` faces, each all real or all complex."""
+def _chunks(count: int, real: Array | None, length: int, threads: int, unit: int) -> list[slice]:
+    """Slices of at most `length` faces, each all real or all complex, in whole `unit`s."""
     changes = [] if real is None else (np.flatnonzero(real[1:] != real[:-1]) + 1).tolist()
     return [
-        slice(start + part.start, start + part.stop)
+        slice(start + unit * part.start, min(stop, start + unit * part.stop))
         for start, stop in itertools.pairwise([0, *changes, count])
-        for part in split(stop - start, length, math.gcd(threads, 4))
+        for part in split(-((start - stop) // unit), length // unit, math.gcd(threads, 4))
     ]
 
 
@@ -220,4 +232,4 @@ def map_groups(task: Callable[[Array], Stacks], groups: list[Array], stack: Arra
     with np.errstate(all="ignore"):
         if (work := len(stack) * _work_per_face(stack)) < 8 * _WORTH_A_CALL:
             return on_one_thread(lambda: [task(group) for group in groups])
-        return for_each(task, chunks, bound_by=_threaded("scipy", work))
+        return _for_chunks(stack, task, chunks, None, _threaded("scipy", work))

@@ -105,7 +105,7 @@ def triangular_inverse(lower: Array) -> Array:
 
 
 def eigenpairs(lower: Array) -> tuple[Array, Array]:
-    """Falling eigenvalues and their eigenvectors, NaN where they fail. Overwrites `lower`."""
+    """Rising eigenvalues and their eigenvectors, NaN where they fail. Overwrites `lower`."""
     count, size, _ = lower.shape
     real = np.finfo(lower.dtype).dtype
     room = 2 * size * size + (6 + _BLOCK) * size + 1
@@ -118,7 +118,7 @@ def eigenpairs(lower: Array) -> tuple[Array, Array]:
         np.empty(room, lower.dtype), room, *real_work, integers, integers.size, status,
     )  # fmt: skip
     lower[status[:, 0] != 0] = values[status[:, 0] != 0] = np.nan
-    return values[:, ::-1], np.conj(lower[:, ::-1]).mT
+    return values, np.conj(lower, out=lower).mT
 
 
 class Tridiagonal(NamedTuple):
@@ -158,22 +158,47 @@ def _tridiagonal_eigenvalues(diagonal: Array, beside: Array) -> Array:
 
 def eigenvectors(reduced: Tridiagonal, number: int) -> Array:
     """Those of the `number` largest eigenvalues, from `tridiagonalise`. NaN where they fail."""
-    values, diagonal, beside, reflectors, scales = map(np.ascontiguousarray, reduced)
-    (count, size), dtype = values.shape, reflectors.dtype
+    values, diagonal, beside = map(
+        np.ascontiguousarray, (reduced.values, reduced.diagonal, reduced.beside)
+    )
+    dtype = reduced.reflectors.dtype
     vectors = _inverse_iteration(diagonal, beside, values[:, -number:])
     # Neighbours come out up to 1000 eps from orthogonal, which one Newton step mends.
     drift = vectors @ vectors.mT - np.eye(number, dtype=values.dtype)
     vectors -= (drift / 2) @ vectors
     vectors[~(np.abs(drift).max(axis=(1, 2)) < np.finfo(dtype).eps ** 0.5)] = np.nan
-    vectors = vectors.astype(dtype, copy=False)
+    return np.conj(_reflect(reduced, vectors.astype(dtype, copy=False), "N")[:, ::-1]).mT
+
+
+def _reflect(reduced: Tridiagonal, rows: Array, operation: str) -> Array:
+    """Overwrite each row with Q times it for "N", and with Qᴴ times it for "C"."""
+    (count, number, size), dtype = rows.shape, rows.dtype
+    reflectors, scales = map(np.ascontiguousarray, (reduced.reflectors, reduced.scales))
+    operation = "T" if operation == "C" and dtype.kind == "f" else operation
     # Too little room makes LAPACK apply the reflectors one by one, which is faster in cache.
-    work = np.empty(number if vectors[0].nbytes < 2**17 else _BLOCK * (size + _BLOCK + 1), dtype)
+    work = np.empty(number if rows[0].nbytes < 2**17 else _BLOCK * (size + _BLOCK + 1), dtype)
     call_each(
         "ormtr", dtype, count,
-        "L", "U", "N", size, number, reflectors, size, scales, vectors, size,
+        "L", "U", operation, size, number, reflectors, size, scales, rows, size,
         work, work.size, statuses(count),
     )  # fmt: skip
-    return np.conj(vectors[:, ::-1]).mT
+    return rows
+
+
+def solve_shifted(reduced: Tridiagonal, sides: Array) -> Array:
+    """As `primitives.solve_shifted`."""
+    (count, size, number), dtype = sides.shape, sides.dtype
+    rows = _reflect(reduced, np.conjugate(sides.mT, order="C"), "C")
+    # The systems of one face are solved as one long one, with zeros between them.
+    length, shifts = size * number, reduced.values[:, : -number - 1 : -1, None]
+    diagonal = (reduced.diagonal[:, None] - shifts).astype(dtype, order="C").reshape(count, length)
+    below, above, beyond = np.tile(reduced.beside.astype(dtype), (3, 1, number))
+    factors = below, diagonal, above, beyond, np.empty((count, length), INTEGER)
+    call_each("gttrf", dtype, count, length, *factors, statuses(count))
+    # Each system is singular but for rounding. A tiny pivot only adds to its own eigenvector.
+    diagonal += (diagonal == 0) * np.finfo(dtype).eps * reduced.values[:, -1:]
+    call_each("gttrs", dtype, count, "N", length, 1, *factors, rows, length, statuses(count))
+    return np.conj(_reflect(reduced, rows, "N")).mT
 
 
 def _inverse_iteration(diagonal: Array, beside: Array, values: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 
 from tprod.arrays import Array, conj, fresh_copy, is_complex, namespace, narrowed, widened
-from tprod.facewise.routines import lapack
+from tprod.facewise.routines import lanes, lapack
 from tprod.facewise.routines.polar_svd import newton_schulz, polar_svd
 from tprod.facewise.triplets import Triplets
 from tprod.runtime.internals import fortran
@@ -28,6 +28,8 @@ _OVERHEAD_WORK = 40_000
 _SYRK_WORK_COMPLEX, _SYRK_WORK_REAL = 2**18, 2**24
 # With fewer columns than this for each eigenvector that is wanted, finding all is quicker.
 _SUBSET_COLUMNS = 3
+# Past this, LAPACK's Cholesky factorisation runs on matrix products, and catches up with the lanes.
+_LONGEST_FACTORED_IN_LANES = 64
 
 
 class QR(NamedTuple):
@@ -87,6 +89,8 @@ def cholesky_with_inverse(lower: Array) -> tuple[Array, Array]:
     """L with LLᴴ = `lower`, and L⁻¹. The inverse is NaN where a face is not positive definite."""
     xp = namespace(lower)
     if xp is np:
+        if lower.shape[-1] <= _LONGEST_FACTORED_IN_LANES and suits_lanes(lower):
+            return lanes.cholesky_with_inverse(lower)
         if not suits_lapack(lower):
             with contextlib.suppress(np.linalg.LinAlgError):
                 return _bordered_cholesky(lower)
@@ -139,9 +143,29 @@ def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
     return factors[:, :size], adjoint(factors[:, size:])
 
 
-def reduce_hermitian(lower: Array) -> Reduced:
-    """The eigenvalues, and what `eigenvectors` needs. Consumes `lower`."""
-    return lapack.tridiagonalise(lower) if suits_lapack(lower) else hermitian_eigenpairs(lower)
+def suits_lanes(stack: Array) -> bool:
+    """Whether Hermitian faces of this stack's shorter side go to `lanes`."""
+    return reaches_lapack(stack) and lanes.suits(*stack.shape, stack.dtype)
+
+
+def faces_in_a_pack(count: int, rows: int, columns: int, dtype: np.dtype) -> int:
+    """How many of these faces a kernel that takes eigenvalues should get together."""
+    return lanes.LANES if lanes.suits(count, rows, columns, dtype) else 1
+
+
+def tridiagonalise(lower: Array) -> lapack.Tridiagonal:
+    return (lanes if suits_lanes(lower) else lapack).tridiagonalise(lower)
+
+
+def reduce_hermitian(lower: Array, wanted: int = 0) -> Reduced:
+    """The eigenvalues, and what the `wanted` number of `eigenvectors` need. Consumes `lower`."""
+    if suits_lanes(lower):
+        return lanes.tridiagonalise(lower)
+    if not suits_lapack(lower):
+        return hermitian_eigenpairs(lower)
+    if lower.shape[-1] < _SUBSET_COLUMNS * wanted:
+        return Eigenpairs(*lapack.eigenpairs(lower))
+    return lapack.tridiagonalise(lower)
 
 
 def hermitian_eigenpairs(lower: Array) -> Eigenpairs:
@@ -159,16 +183,27 @@ def hermitian_eigenpairs(lower: Array) -> Eigenpairs:
 
 def eigenvectors(reduced: Reduced, number: int) -> Array:
     """Those of the `number` largest eigenvalues, the largest first, and NaN where they fail."""
-    if isinstance(reduced, lapack.Tridiagonal):
+    if isinstance(reduced, Eigenpairs):
+        return fresh_copy(namespace(reduced.vectors).flip(reduced.vectors[..., -number:], axis=2))
+    if not suits_lanes(reduced.reflectors):
         return lapack.eigenvectors(reduced, number)
-    return fresh_copy(namespace(reduced.vectors).flip(reduced.vectors[..., -number:], axis=2))
+    vectors = lanes.eigenvectors(reduced, number)
+    accepted = np.isfinite(vectors[:, 0]).all(axis=1)
+    return redo_rejected(accepted, vectors, lambda x: lapack.eigenvectors(x, number), reduced)
 
 
-def leading_eigenvectors(lower: Array, number: int) -> Array:
-    """Both steps at once."""
-    if suits_lapack(lower) and lower.shape[-1] < _SUBSET_COLUMNS * number:
-        return lapack.eigenpairs(lower)[1][..., :number]
-    return eigenvectors(reduce_hermitian(lower), number)
+def solve_shifted(reduced: Reduced, sides: Array) -> Array:
+    """(G − λⱼ)⁻¹ times column j of `sides`, where λⱼ is the jth largest eigenvalue of the face G.
+
+    The columns must be orthogonal to the eigenvectors of all those λ, and the result may hold any
+    multiple of them.
+    """
+    if not isinstance(reduced, Eigenpairs):
+        return lapack.solve_shifted(reduced, sides)
+    xp, number = namespace(sides), sides.shape[2]
+    others, leading = reduced.vectors[..., :-number], xp.flip(reduced.values[:, -number:], axis=1)
+    gaps = reduced.values[:, :-number, None] - leading[:, None]
+    return others @ (adjoint_times(others, sides) / gaps)
 
 
 def direct_svd(tall: Array) -> Triplets:
