@@ -54,7 +54,10 @@ def scores(graph: DynamicGraph, pairs: Items) -> dict[str, Array]:
 def _degree_products(graph: DynamicGraph, pairs: Items) -> Array:
     """One pass through the windows, which holds each node's degree under each rate."""
     rates, degrees = np.array(RATES, np.float32), np.zeros((graph.nodes, len(RATES)), np.float32)
-    updated, products = np.zeros(graph.nodes, np.int32), np.empty((len(pairs.window), len(RATES)))
+    updated, products = (
+        np.zeros(graph.nodes, np.int32),
+        np.empty((len(pairs.window), len(RATES)), np.float32),
+    )
 
     def faded(nodes: Array, window: int) -> Array:
         lags, which = np.unique(window - updated[nodes], return_inverse=True)
@@ -64,7 +67,7 @@ def _degree_products(graph: DynamicGraph, pairs: Items) -> Array:
     asked = np.searchsorted(pairs.window[order], np.arange(graph.windows + 2))
     for window in range(pairs.window.max() + 1):
         if len(own := order[asked[window] : asked[window + 1]]):
-            source, target = (faded(x[own], max(window - 1, 0)).astype(float) for x in pairs.ends)
+            source, target = (faded(x[own], max(window - 1, 0)) for x in pairs.ends)
             products[own] = (source + 1e-3) * (target + 1e-3)
         nodes, new = np.unique(graph.edges_in(range(window, window + 1))[1:3], return_counts=True)
         degrees[nodes], updated[nodes] = faded(nodes, window) + new[:, None], window

@@ -1,15 +1,16 @@
 """Sparse tubes along continuous time, and their sums under exponential decays."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.linalg import lapack
 
 from tprod.arrays import Array
 
-_ENTRIES_AT_ONCE = 2**15
+_ENTRIES_AT_ONCE, _DENSE = 2**15, 4
 # What has faded further counts as 0. Products of such numbers would be subnormal, and slow.
 _LAST_EXPONENT = -16.0
 
@@ -48,17 +49,18 @@ class Tubes:
             channel[:] = np.bincount(entries, own, len(channel))
         del entries
         self._accumulate(merged)
+        self._count_below = counter(self.keys, int(self.keys[-1]) + 1)
 
     def last_before(self, tubes: Array, slots: Array) -> Array:
         """Each tube's last entry before the time at that slot, or −1. A tube may be −1 too."""
         starts = tubes.astype(np.int64) * self.stride
-        entries = search(self.keys, starts + slots) - 1
-        return np.where(self.keys[entries] >= starts, entries, -1)
+        entries = self._count_below(starts + slots) - 1
+        return np.where(self.keys.take(entries) >= starts, entries, -1)
 
-    def faded(self, entries: Array, now: Array, channels: slice = slice(None)) -> Array:
+    def faded(self, entries: Array, now: Array) -> Array:
         """(entries, channels, scales): the sums up to these entries, as they stand `now`."""
-        sums = self._sums[:, channels][self._rows[entries]]
-        fading = self.fading(now - self.times[self.slots[entries]])
+        sums = self._sums.take(self._rows.take(entries), axis=0)
+        fading = self.fading(now - self.times.take(self.slots.take(entries)))
         fading[entries < 0] = 0
         sums *= fading[:, None]
         return _without_traces(sums)
@@ -107,6 +109,15 @@ class Tubes:
 def _without_traces(sums: Array) -> Array:
     sums *= sums > math.exp(_LAST_EXPONENT)
     return sums
+
+
+def counter(keys: Array, size: int) -> Callable[[Array], Array]:
+    """A `search` among sorted keys below `size`. Where they are dense, a table is far quicker."""
+    if size > _DENSE * len(keys):
+        return functools.partial(search, keys)
+    table = np.zeros(size + 1, np.int32)
+    np.add.at(table[1:], keys, np.int32(1))
+    return functools.partial(np.take, table.cumsum(out=table), mode="clip")
 
 
 def search(keys: Array, wanted: Array) -> Array:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.graphs.tubes import Tubes, find, search
+from tprod.graphs.tubes import Tubes, counter, find
 
-_SLOTS_PER_PAIR = 8
+_CELLS_PER_PAIR = 4
+_NONE, _SEVERAL = -1, -2
 
 
 class Partners(NamedTuple):
@@ -53,18 +54,20 @@ class Meetings:
         directions = [source <= target, source >= target]
         self.tubes = Tubes(self.pair_of_events, slots, directions, times, scales)
         self.first_slots = self.tubes.slots[self.tubes.is_first]
-        self._may_exist = np.zeros(_SLOTS_PER_PAIR * len(self.pairs) + 1, bool)
-        self._may_exist[self.pairs % len(self._may_exist)] = True
+        self._hashed = np.full(_CELLS_PER_PAIR * len(self.pairs) + 1, _NONE, np.int32)
+        cells, numbers = self.pairs % len(self._hashed), np.arange(len(self.pairs))
+        self._hashed[cells] = numbers
+        self._hashed[cells[self._hashed[cells] != numbers]] = _SEVERAL
+        del cells, numbers
         self._list_by_node()
 
     def pair_numbers(self, first: Array, second: Array) -> Array:
-        """The tube of each two nodes, or −1. A hash rules most out without a search."""
+        """The tube of each two nodes, or −1. A hash table settles most without a search."""
         keys = self._keys(first, second)
-        numbers = np.full(len(keys), -1)
-        possible = np.flatnonzero(self._may_exist[keys % len(self._may_exist)])
-        places, is_known = find(self.pairs, keys[possible])
-        numbers[possible[is_known]] = places[is_known]
-        return numbers
+        numbers = self._hashed.take(keys % len(self._hashed))
+        shared = np.flatnonzero(numbers == _SEVERAL)
+        numbers[shared] = find(self.pairs, keys[shared])[0]
+        return np.where(self.pairs.take(numbers) == keys, numbers, _NONE)
 
     def counts(self, entries: Array, now: Array) -> Array:
         """(entries, scales): the decayed events in both directions."""
@@ -78,7 +81,7 @@ class Meetings:
 
     def listed(self, nodes: Array, slots: Array) -> tuple[Array, Array]:
         """Where each node's meetings before that time end in the list, and how many they are."""
-        ends = search(self._listed, nodes.astype(np.int64) * self.tubes.stride + slots)
+        ends = self._count_below(nodes.astype(np.int64) * self.tubes.stride + slots)
         return ends, ends - self._starts[nodes]
 
     def partners(self, nodes: Array, slots: Array, most: int) -> Partners:
@@ -87,9 +90,10 @@ class Meetings:
         counts = np.minimum(counts, most)
         row = np.repeat(np.arange(len(nodes)), counts)
         places = (ends - 1 + np.cumsum(counts) - counts)[row] - np.arange(len(row))
-        partner, entry, next_slot = self._records[places].T
+        partner, entry, next_slot = self._records.take(places, axis=0).T
         is_latest = next_slot >= slots[row]
-        return Partners(row[is_latest], partner[is_latest], entry[is_latest])
+        kept = np.flatnonzero(is_latest)
+        return Partners(row.take(kept), partner[kept], entry[kept])
 
     def _keys(self, first: Array, second: Array) -> Array:
         return np.minimum(first, second).astype(np.int64) * self.nodes + np.maximum(first, second)
@@ -110,9 +114,10 @@ class Meetings:
         self._records = np.empty((len(order), 3), np.int32)
         self._records[:, 0], self._records[:, 1] = owners[order ^ 1], entries[order // 2]
         self._records[:, 2] = next_slots[self._records[:, 1]]
-        self._listed = owners[order].astype(np.int64) * tubes.stride
-        self._listed += tubes.slots[self._records[:, 1]]
-        self._starts = np.searchsorted(self._listed, np.arange(self.nodes) * tubes.stride)
+        keys = owners[order].astype(np.int64) * tubes.stride
+        keys += tubes.slots[self._records[:, 1]]
+        self._count_below = counter(keys, self.nodes * tubes.stride)
+        self._starts = self._count_below(np.arange(self.nodes) * tubes.stride)
 
 
 def _stable_order(values: Array) -> Array:

@@ -64,7 +64,7 @@ class PairwiseNetwork(nn.Module):
             faces = torch.cat([bank.mix(counts.float()), bank.mix_products(paths.float())], dim=2)
             joint += [
                 ends[:, 0] * ends[:, 1],
-                side_by_side(logarithm(faces)),
+                logarithm(side_by_side(faces)),
                 is_loop[:, None].float(),
             ]
         signal = torch.cat(joint, dim=1)

@@ -67,14 +67,13 @@ class Timeline:
         new = (is_first / np.bincount(pair, is_first)[pair]).astype(np.float32)
         ends, twice = np.append(source, target), np.tile(slots, 2)
         ones, zeros = np.ones(len(slots), bool), np.zeros(len(slots), bool)
-        # Each of these is twice the length of the events, so they are made one at a time.
-        self.degrees = Tubes(ends, twice, list(_by_role([ones, new], zeros)), *on_clock)
+        self.degrees = Tubes(ends, twice, _by_role([ones, new], zeros), *on_clock)
         self.first_slots = np.zeros(stream.nodes, np.int32)
         firsts = self.degrees.keys[self.degrees.is_first]
         self.first_slots[firsts // self.degrees.stride] = firsts % self.degrees.stride
         self.everything = Tubes(zeros, slots, [ones], *on_clock)
         if values:
-            self.node_values = Tubes(ends, twice, list(_by_role(values, zeros)), *on_clock)
+            self.node_values = Tubes(ends, twice, _by_role(values, zeros), *on_clock)
             directions = source <= target, source >= target
             amounts = [x * is_along for is_along in directions for x in values]
             self.pair_values = Tubes(pair, slots, amounts, *on_clock)
@@ -151,7 +150,8 @@ class Timeline:
         left = np.repeat(np.arange(len(near.row)), lengths := counts[near.row])
         right = np.arange(len(left)) + (np.cumsum(counts)[near.row] - np.cumsum(lengths))[left]
         pair = meetings.pair_numbers(near.node[left], far.node[right])
-        left, right, pair = (x[pair >= 0] for x in (left, right, pair))
+        found = np.flatnonzero(pair >= 0)
+        left, right, pair = (x.take(found) for x in (left, right, pair))
         row = near.row[left]
         lags = now[row] - self.times[meetings.first_slots[pair]]
         newness = meetings.tubes.fading(lags) * (meetings.first_slots[pair] < slots[row])[:, None]
@@ -199,7 +199,7 @@ def _row_products(count: int, row: Array, left: Array, right: Array) -> Array:
     for length in np.unique(lengths):
         own = starts[lengths == length]
         entries = own[:, None] + np.arange(length)
-        stack = left[entries].mT @ right[entries].reshape(len(own), length, -1)
+        stack = left.take(entries, 0).mT @ right.take(entries, 0).reshape(len(own), length, -1)
         products[row[own]] = stack.reshape(len(own), -1, channels, scales).swapaxes(1, 2)
     return products
 

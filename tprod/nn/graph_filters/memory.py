@@ -239,7 +239,7 @@ class MemoryLayer(nn.Module):
 
     def weigh(self, faces: Tensor) -> Tensor:
         """Apply W and b to (M's, ..., terms): the features, then their products with A."""
-        inputs = side_by_side(logarithm(faces) if self.counts else faces)
+        inputs = logarithm(side_by_side(faces)) if self.counts else side_by_side(faces)
         weight = self.weight.flatten(2)[..., : faces.shape[-1]].flatten(1)
         return nn.functional.linear(inputs, weight, self.bias)
 
