@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from tprod.arrays import caller_uses_torch
-from tprod.runtime.internals import blas_threads, openmp
+from tprod.runtime.internals import allocator, blas_threads, openmp
 from tprod.runtime.internals.blas_threads import Library as Library
 from tprod.runtime.internals.blas_threads import OneThread
 
@@ -91,6 +91,8 @@ def for_each(
     tenfold. So only the one that the tasks are `bound_by` is left its threads. Tasks for a
     caller of torch run on torch's threads: see `openmp`.
     """
+    if len(items) > 1:
+        allocator.expect_large_temporaries()
     cores = _cores
     if not cores.lock.acquire(blocking=False):
         return [task(item) for item in items]

@@ -145,7 +145,8 @@ def _bordered_cholesky(lower: Array) -> tuple[Array, Array]:
 
 def suits_lanes(stack: Array) -> bool:
     """Whether Hermitian faces of this stack's shorter side go to `lanes`."""
-    return reaches_lapack(stack) and lanes.suits(*stack.shape, stack.dtype)
+    count, rows, columns = stack.shape
+    return reaches_lapack(stack) and lanes.suits(count, rows, columns, stack.dtype)
 
 
 def faces_in_a_pack(count: int, rows: int, columns: int, dtype: np.dtype) -> int:
