@@ -11,8 +11,6 @@ from tprod.io.tables import cells
 
 IdMatch = Literal["exact", "loose"] | None
 
-# Integer ids are positions in a range unless that would leave most of a large range unused.
-_SMALL_RANGE, _MOST_IDS_PER_NODE = 50_000, 4
 _FEWEST_ON_A_SIDE = 10
 _NEARLY_ALL = 0.98
 
@@ -40,10 +38,6 @@ def number_nodes(
     if bipartite:
         sided = np.array([f"{side} {x}" for side in ("left", "right") for x in ids], object)
         codes, ids = cells.labels(pd.Series(sided[np.append(source, target + len(ids))]))
-    largest = max(_SMALL_RANGE, _MOST_IDS_PER_NODE * len(ids))
-    if ids.dtype.kind in "iu" and 0 <= ids[0] <= ids[-1] <= largest:
-        first = min(int(ids[0]), 1)
-        codes, ids = ids.astype(np.int64)[codes] - first, np.arange(first, int(ids[-1]) + 1)
     return ids, codes[: len(sources)], codes[len(sources) :]
 
 
