@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import SVR
 
 import tprod
 from tests.factories import random
 from tprod import nn
 from tprod.estimators import (
+    PCAModel,
     TensorFaces,
     TensorNetClassifier,
     TensorPCA,
@@ -29,6 +32,7 @@ MODELS = {
     "pca of a table": (TensorPCA(2), TABLE),
     "pooled pca": (TensorPCA(energy=0.8, tube_transform="dct"), IMAGES),
     "faces": (TensorFaces(2, threshold="auto"), IMAGES),
+    "baseline": (PCAModel(most=2), TABLE),
     "regressor": (VNNRegressor(**QUICK_VNN), TABLE),
     "sparse classifier": (VNNClassifier(covariance=0.1, readout="mean", **QUICK_VNN), TABLE),
     "network": (TensorNetClassifier(depth=2, max_epochs=1, tube_transform="fft"), IMAGES),
@@ -152,6 +156,27 @@ def test_a_checkpoint_with_other_arrays_is_refused(optimizer, tmp_path):
     for _ in spoil_each_array(path):
         with pytest.raises(ValueError, match="it is damaged"):
             model.fit(TABLE, LABELS, checkpoint=path)
+
+
+@pytest.mark.parametrize(
+    ("head", "y"),
+    [
+        (Ridge(3.0, fit_intercept=False), LABELS),
+        (LogisticRegression(C=9), LABELS.astype(str)),
+        (LogisticRegression(fit_intercept=False), LABELS > 0),
+    ],
+)
+def test_the_baseline_keeps_its_head(head, y, tmp_path):
+    model = PCAModel(head, most=2).fit(TABLE, y)
+    model.save(tmp_path / "a.tprod")
+    loaded = tprod.load(tmp_path / "a.tprod")
+    assert loaded.head.get_params() == head.get_params()
+    assert np.array_equal(loaded.predict(TABLE), model.predict(TABLE))
+
+
+def test_a_head_that_needs_a_pickle_is_not_saved(tmp_path):
+    with pytest.raises(ValueError, match="SVR cannot be saved"):
+        PCAModel(SVR(), most=2).fit(TABLE, LABELS).save(tmp_path / "a.tprod")
 
 
 def test_other_files_are_named_for_what_they_are(tmp_path):

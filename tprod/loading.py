@@ -10,6 +10,7 @@ from tprod.io.models import model_in
 _CLASSES = {
     "TensorPCA": "tprod.estimators:TensorPCA",
     "TensorFaces": "tprod.estimators:TensorFaces",
+    "PCAModel": "tprod.estimators:PCAModel",
     "VNNRegressor": "tprod.estimators:VNNRegressor",
     "VNNClassifier": "tprod.estimators:VNNClassifier",
     "ImageClassifier": "tprod.estimators:TensorNetClassifier",

@@ -11,6 +11,7 @@ from tests.factories import assert_close
 from tprod import nn
 from tprod.arrays.splits import validation_split
 from tprod.datasets import load_images
+from tprod.estimators import TensorNetClassifier
 from tprod.nn.images.augmentation import Augmenter
 
 DIGITS = load_images("digits")
@@ -146,9 +147,8 @@ def test_augmented_images_are_shifted_and_mirrored(device):
 def test_classifier_learns_and_survives_a_file(options, tmp_path, device):
     recipe = nn.ImageRecipe(epochs=8, batch_size=64, learning_rate=0.02, depth=2, **options)
     names = np.array(list("abcdefghij"))
-    model = nn.ImageClassifier.fit(
-        DIGITS.train_images, names[DIGITS.train_labels], recipe, device=device
-    )
+    estimator = TensorNetClassifier(recipe, device=device)
+    model = estimator.fit(DIGITS.train_images, names[DIGITS.train_labels]).network_
     predicted = model.predict(DIGITS.test_images)
     assert np.mean(predicted == names[DIGITS.test_labels]) > 0.8
     model.save(tmp_path / "model.tprod")
@@ -162,19 +162,13 @@ def test_classifier_learns_and_survives_a_file(options, tmp_path, device):
     assert_close(loaded(DIGITS.test_images[:1]), model(DIGITS.test_images)[:1], 1e-4)
 
 
-def test_a_module_that_exists_is_not_fitted_in_vain():
-    recipe = nn.ImageRecipe(epochs=1)
-    with pytest.raises(ValueError, match="TensorNetClassifier"):
-        nn.ImageClassifier((8, 8), range(10), recipe).fit(*DIGITS[:2], recipe)
-
-
 def test_classifier_resumes_only_on_the_same_images(tmp_path, device):
     def fit(images=DIGITS.train_images[:200], **options):
         recipe = nn.ImageRecipe(epochs=3, batch_size=20, shift=1, flip=True)
-        model = nn.ImageClassifier.fit(
-            images, DIGITS.train_labels[:200], recipe, device=device, **options
-        )
-        return model.net.block.weight_faces
+        model = TensorNetClassifier(recipe, device=device)
+        return model.fit(
+            images, DIGITS.train_labels[:200], **options
+        ).network_.net.block.weight_faces
 
     path = tmp_path / "run.tprod"
     with pytest.raises(Killed):

@@ -117,7 +117,7 @@ class TensorNetClassifier(ScoresKnownTargets, ClassifierMixin, SavableEstimator)
         Returns:
             This model, fitted.
         """
-        from tprod import nn
+        from tprod.nn.images.fitting import trained_classifier
 
         self._forget("network_")
         X = as_samples(self, X, reset=True)
@@ -126,14 +126,8 @@ class TensorNetClassifier(ScoresKnownTargets, ClassifierMixin, SavableEstimator)
             raise ValueError("y has one class; a classifier needs at least two")
         if class_names is not None and not set(classes.tolist()) <= set(range(len(class_names))):
             raise ValueError(f"y must hold positions in the {len(class_names)} class_names")
-        network = nn.ImageClassifier.fit(
-            _as_images(X),
-            y,
-            self.recipe_for(len(X)),
-            device=self.device,
-            checkpoint=checkpoint,
-            progress=progress,
-        )
+        recipe = self.recipe_for(len(X))
+        network = trained_classifier(_as_images(X), y, recipe, self.device, checkpoint, progress)
         if class_names is not None:
             network.names = [str(class_names[int(label)]) for label in classes]
         self.network_ = network

@@ -5,22 +5,29 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.linalg
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.linear_model import LinearRegression
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from tprod.arrays import Array
 from tprod.estimators.samples import as_table, as_targets
+from tprod.estimators.saving import SavableEstimator
 from tprod.estimators.vnn.covariances import standardization
+from tprod.io.models import Shaped, require_like
 
 _TRIED = (1, 2, 3, 5, 8, 12, 19, 30, 49)
+# All that these learn is their weights. scikit-learn can store any other only as a pickle.
+_SAVABLE_HEADS = {head.__name__: head for head in (LinearRegression, Ridge, LogisticRegression)}
 
 
-class PCAModel(BaseEstimator):  # type: ignore[misc]
+class PCAModel(SavableEstimator):
     """`head`, by default least squares, on the scores of standardised features.
 
-    Cross-validation picks the number of components, up to `most`.
+    Cross-validation picks the number of components, up to `most`. `save` takes the heads
+    `LinearRegression`, `Ridge` and `LogisticRegression`.
     """
+
+    _saved = ("mean_", "scale_", "axes_")
 
     def __init__(self, head: Any = None, most: int = 19) -> None:
         self.head = head
@@ -71,3 +78,44 @@ class PCAModel(BaseEstimator):  # type: ignore[misc]
             return np.linalg.svd(Z, full_matrices=False).Vh[:count].T
         wanted = max(0, features - count), features - 1
         return scipy.linalg.eigh(Z.T @ Z, subset_by_index=wanted)[1][:, ::-1]
+
+    def _state(self) -> dict[str, Any]:
+        state, head = super()._state(), self.head_
+        state["parameters"]["head"] = None if self.head is None else _settings_of(self.head)
+        classes = head.classes_.tolist() if is_classifier(head) else None
+        return state | {
+            "head_": _settings_of(head),
+            "weights": (head.coef_, np.asarray(head.intercept_, float), classes),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = super()._from_state(state)
+        model.head = None if model.head is None else _head_from(*model.head)
+        head = model.head_ = _head_from(*state["head_"])
+        head.coef_, head.intercept_, classes = state["weights"]
+        outputs: tuple[int, ...] = ()
+        if is_classifier(head):
+            head.classes_, outputs = np.array(classes), (1 if len(classes) == 2 else len(classes),)
+        head.n_features_in_ = model.axes_.shape[1]
+        expected = Shaped((*outputs, head.n_features_in_)), Shaped(outputs)
+        require_like("weights", (head.coef_, head.intercept_), expected)
+        return model
+
+    def _check_loaded(self) -> None:
+        each = Shaped(("features",))
+        self._require(mean_=each, scale_=each, axes_=Shaped(("features", "components")))
+
+
+def _settings_of(head: Any) -> tuple[str, dict[str, Any]]:
+    if type(head) not in _SAVABLE_HEADS.values():
+        raise ValueError(
+            f"a {type(head).__name__} cannot be saved without code; "
+            f"use one of {', '.join(_SAVABLE_HEADS)} as the head"
+        )
+    usual = type(head)().get_params()  # Names and defaults change with scikit-learn's releases.
+    return type(head).__name__, {k: x for k, x in head.get_params().items() if x != usual[k]}
+
+
+def _head_from(name: str, settings: dict[str, Any]) -> Any:
+    return _SAVABLE_HEADS[name](**settings)

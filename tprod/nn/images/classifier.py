@@ -2,9 +2,8 @@
 
 import dataclasses
 import os
-import zlib
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,14 +11,11 @@ from torch import Tensor, nn
 
 from tprod.arrays import Array, as_array, require_finite, to_numpy
 from tprod.arrays.devices import torch_device
-from tprod.arrays.progress import Progress
-from tprod.arrays.splits import validation_split
 from tprod.io.models import require_like
-from tprod.nn.images.augmentation import Augmenter
 from tprod.nn.images.presets import ImageRecipe
-from tprod.nn.tensor_nets.networks import MatrixNet, TensorNet, smoothness
+from tprod.nn.tensor_nets.networks import MatrixNet, TensorNet
 from tprod.nn.training import saving
-from tprod.nn.training.trainer import History, tracking_gradients, train
+from tprod.nn.training.trainer import History
 
 _ENTRIES_AT_ONCE = 2**22
 
@@ -41,8 +37,6 @@ class ImageClassifier(nn.Module):
         self.names = [str(label) for label in classes]
         """What to call each of `classes` in a report."""
         self.history = History()
-        # `fit` makes a new module, so on this one it would leave the caller's module untrained.
-        vars(self)["fit"] = _refuse_to_fit
         height, width, channels = (*image_shape, 1)[:3]
         self.net = (MatrixNet if recipe.matrix else TensorNet)(
             (channels, height, width),
@@ -59,76 +53,19 @@ class ImageClassifier(nn.Module):
         self.register_buffer("mean", torch.full((channels, 1, 1), 127.5))
         self.register_buffer("deviation", torch.full((channels, 1, 1), 127.5))
 
-    @classmethod
-    @tracking_gradients()
-    def fit(
-        cls,
-        images: Array,
-        labels: Array,
-        recipe: ImageRecipe,
-        *,
-        device: str = "cpu",
-        checkpoint: str | os.PathLike[str] | None = None,
-        progress: Progress | None = None,
-    ) -> Self:
-        """A new module, at the epoch that did best on a held-out share of `images`.
-
-        This is the work of `TensorNetClassifier.fit`, which describes the arguments.
-        """
-        images, labels = _checked(images), _checked_labels(labels)
-        if not isinstance(recipe, ImageRecipe):
-            raise ValueError("recipe must be an ImageRecipe, such as tprod.nn.image_recipe()")
-        if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
-            raise ValueError(f"images has shape {images.shape}; move its channels to the last axis")
-        classes, codes = np.unique(labels, return_inverse=True)
-        if labels.shape != (len(images),) or len(classes) < 2:
-            raise ValueError(
-                f"labels has shape {labels.shape} and {len(classes)} different values; give one "
-                f"label for each of the {len(images)} images, of at least two classes"
-            )
-        model = cls(images.shape[1:], classes.tolist(), recipe).to(torch_device(device))
-        kept, held = validation_split(codes, recipe.validation, recipe.seed)
-        planes, held_planes = model._planes(images[kept]), model._planes(images[held])
-        targets, held_targets = (torch.tensor(codes[x], device=planes.device) for x in (kept, held))
-        if recipe.standardize:
-            model._standardize(planes)
-        augmenter = Augmenter(planes, recipe.shift, recipe.flip)
-
-        def loss(draws: Tensor) -> Tensor:
-            scores = model._scores(augmenter.images(draws))
-            value = model.net.loss(scores, targets[draws[:, 0]], recipe.label_smoothing)
-            return value + recipe.smoothness * smoothness(model) if recipe.smoothness else value
-
-        def accuracy() -> Tensor:
-            return (model._in_batches(held_planes).argmax(1) == held_targets).float().mean()
-
-        contents = [] if checkpoint is None else [np.ascontiguousarray(images), codes]
-        model.history = train(
-            model,
-            loss,
-            augmenter.draw,
-            recipe,
-            accuracy if len(held) else None,
-            checkpoint=checkpoint,
-            identity=str([zlib.crc32(array.data) for array in contents]),
-            progress=progress,
-            capture=True,
-        )
-        return model
-
     def forward(self, images: Array) -> Tensor:
         """The scores (samples, classes)."""
-        return self._in_batches(self._planes(images))
+        return self.scores_in_batches(self.as_planes(images))
 
     @torch.no_grad()
     def predict(self, images: Array) -> Array:
         """One of `classes` for each image, in NumPy."""
-        return np.array(self.classes)[to_numpy(self(_checked(images)).argmax(1))]
+        return np.array(self.classes)[to_numpy(self(checked_images(images)).argmax(1))]
 
     @torch.no_grad()
     def predict_proba(self, images: Array) -> Array:
         """The softmax (samples, classes) of the scores, in NumPy."""
-        return to_numpy(self(_checked(images)).softmax(1))
+        return to_numpy(self(checked_images(images)).softmax(1))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `tprod.load` opens as a `TensorNetClassifier`."""
@@ -164,7 +101,7 @@ class ImageClassifier(nn.Module):
         model.names, model.history = state["names"], History.from_saved(state["history"])
         return model.eval()
 
-    def _planes(self, images: Array) -> Tensor:
+    def as_planes(self, images: Array) -> Tensor:
         """(samples, channels, height, width) on the model's device, with bytes kept as bytes."""
         if tuple(images.shape[1:]) != self.image_shape:
             raise ValueError(
@@ -177,39 +114,26 @@ class ImageClassifier(nn.Module):
         images = images.to(self.mean.device)
         return images[:, None] if images.ndim == 3 else images.permute(0, 3, 1, 2)
 
-    def _standardize(self, planes: Tensor) -> None:
+    def standardize(self, planes: Tensor) -> None:
+        """Scale all later images by the mean and deviation of each channel of these."""
         sample = planes[:: 1 + planes.numel() // _ENTRIES_AT_ONCE].double()
         deviation, mean = torch.std_mean(sample, dim=(0, 2, 3), keepdim=True)
         self.mean.copy_(mean[0])
         self.deviation.copy_(torch.where(deviation > 0, deviation, 1)[0])
 
-    def _scores(self, planes: Tensor) -> Tensor:
+    def scores(self, planes: Tensor) -> Tensor:
+        """`forward`, for one batch of what `as_planes` returned."""
         return self.net(
             torch.addcmul(-self.mean / self.deviation, planes.to(self.mean), 1 / self.deviation)
         )
 
-    def _in_batches(self, planes: Tensor) -> Tensor:
+    def scores_in_batches(self, planes: Tensor) -> Tensor:
+        """`scores`, in little memory."""
         size = 1 + _ENTRIES_AT_ONCE // int(np.prod(self.image_shape))
-        return torch.cat([self._scores(batch) for batch in planes.split(size)])
+        return torch.cat([self.scores(batch) for batch in planes.split(size)])
 
 
-def _refuse_to_fit(*_: Any, **__: Any) -> NoReturn:
-    raise ValueError(
-        "an ImageClassifier that exists cannot be fitted; "
-        "use tprod.estimators.TensorNetClassifier(preset=recipe).fit(images, labels)"
-    )
-
-
-def _checked_labels(labels: Array) -> Array:
-    if np.ma.is_masked(labels):
-        raise ValueError("labels has masked entries; leave out those images")
-    labels = to_numpy(labels)
-    if labels.dtype.kind == "f":
-        require_finite("labels", labels)
-    return labels
-
-
-def _checked(images: Array) -> Array:
+def checked_images(images: Array) -> Array:
     images = to_numpy(as_array("images", images))
     if images.ndim not in (3, 4) or images.dtype.kind == "c" or 0 in images.shape[1:]:
         raise ValueError(
