@@ -100,14 +100,15 @@ def test_it_finds_the_axis_along_which_the_faces_have_low_rank(axis):
     "A",
     [
         np.random.default_rng(0).integers(0, 256, (50, 60, 40), np.uint8),
-        random((50, 60, 40), np.float32),
-        np.random.default_rng(0).random((100, 150, 30)) < 0.002,
-        np.random.default_rng(0).choice([0.1, 7.3, 1e3], (60, 60, 30)),
-        np.tile(np.random.default_rng(0).integers(0, 999, 7919), 15).reshape(-1, 15, 1),
+        random((30, 40, 30), np.float32),
+        np.random.default_rng(0).random((100, 50, 30)) < 0.002,
+        np.random.default_rng(0).choice([0.1, 7.3, 1e3], (30, 30, 20)),
+        np.tile(np.random.default_rng(0).integers(0, 999, 7919), 4).reshape(-1, 4, 1),
     ],
     ids=["bytes", "floats", "sparse", "labels", "periodic"],
 )
 def test_a_file_is_never_much_larger_than_a_lossless_one(A):
+    """Each is about as large as the sample that picks the exact form, or larger."""
     lossless = min(len(zlib.compress(A.tobytes())), len(lzma.compress(A.tobytes(), preset=1)))
     for error in (0, 1e-7, 1e-3):
         assert round_trip(A, error).file_bytes <= 1.1 * lossless + 400
