@@ -104,7 +104,10 @@ def main():
     parser.add_argument("--splits", type=int, default=3, help="but m = 1000 gets one, of 10 epochs")
     parser.add_argument("--quick", action="store_true", help="one small problem")
     options = parser.parse_args()
-    tables = [tprod.datasets.load_table(path, "age", ["lh_*", "rh_*"]) for path in options.abide]
+    tables = [
+        tprod.datasets.load_table(path, "age", ["lh_*", "rh_*"], missing=[0])
+        for path in options.abide
+    ]
     real = {f"ABIDE, {table.X.shape[1]} regions": table[:2] for table in tables}
     data = problems(options) | dict(list(real.items())[:1])
 

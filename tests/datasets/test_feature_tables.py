@@ -136,3 +136,44 @@ def test_a_subjects_rows_are_one_group(change, subjects, tmp_path):
         table["scan_id"] = np.arange(60).clip(1)
     groups = load(tmp_path, table, exclude=["subject"] * (change == "excluded")).groups
     assert pd.factorize(groups)[0].tolist() == owners.tolist()
+
+
+@pytest.mark.parametrize("code", [0, -1, 99])
+def test_a_number_that_may_be_a_code_is_never_guessed(code, tmp_path):
+    table = cohort().assign(children=np.arange(60) % 4)
+    table.loc[[3, 7], "a"] = code
+    with pytest.raises(ValueError, match=f"other values of a; pass --missing={code} .* --as-is"):
+        load(tmp_path, table)
+    assert len(load(tmp_path, table, as_is=["A"]).X) == 60
+    found = load(tmp_path, table, missing=[code], as_is=["child*"])
+    assert found.X.to_numpy().tolist() == table.drop([3, 7]).iloc[:, 2:].to_numpy().tolist()
+
+
+def test_a_target_may_hold_a_code_but_its_zeros_are_real(tmp_path):
+    table = cohort().assign(age=lambda x: x.age + 100)
+    table.loc[3, "age"] = 0
+    assert len(load(tmp_path, table).X) == 60
+    table.loc[4, "age"] = -1
+    with pytest.raises(ValueError, match="other values of age"):
+        load(tmp_path, table)
+
+
+def test_missing_zeros_do_not_drop_one_side_of_a_flag(tmp_path):
+    table = cohort().assign(sex=np.sign(np.arange(60) % 5))
+    with pytest.raises(ValueError, match="sex holds only 0 and 1"):
+        load(tmp_path, table, missing=[0])
+    found = load(tmp_path, table, missing=[0], as_is=["sex", "smokes"])
+    assert len(found.X) == 60
+    assert "no column 'smokes'" in found.notes[-1]
+
+
+def test_one_new_row_is_judged_by_what_the_model_saw(tmp_path):
+    def rows(**options):
+        usual = np.array([2.5, 0.99]), np.array([0.3, 0.1])
+        return load_rows(tmp_path / "a.csv", ["a", "flag"], usual=usual, **options).X.iloc[0]
+
+    (tmp_path / "a.csv").write_text("a,flag\n0,0\n")
+    with pytest.raises(ValueError, match="other values of a;"):
+        rows()
+    assert rows(as_is=["a", "age"]).tolist() == [0, 0]
+    assert rows(missing=[0], as_is=["flag"]).isna().tolist() == [True, False]

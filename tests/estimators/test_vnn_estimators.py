@@ -181,13 +181,13 @@ def test_twenty_thousand_features_form_no_covariance():
 
 
 def test_abide(data_folder):
-    X, y, *_ = load_table(data_folder / "cortical/abide1_desikan68.csv", "age")
+    X, y, *_ = load_table(data_folder / "cortical/abide1_desikan68.csv", "age", missing=[0])
     held = np.random.default_rng(0).random(len(y)) < 0.3
     errors = [
         np.abs(m.fit(X[~held], y[~held]).predict(X[held]) - y[held]).mean()
         for m in (VNNRegressor(), RidgeCV())
     ]
-    assert X.shape == (1035, 68)
+    assert X.shape == (1035 - 8, 68)
     assert errors[0] < errors[1]
 
 
@@ -267,6 +267,8 @@ def test_a_subjects_visits_stay_in_one_fold():
         for x in (None, y)
     ]
     assert scores[1] < 0.2 < scores[0]
+    with pytest.raises(ValueError, match="3 subjects, too few for 5 folds"):
+        estimators.compare_with_baselines(VNNRegressor(), X, y, groups=np.arange(45) % 3)
 
 
 def test_a_constant_feature_never_counts():
@@ -286,12 +288,13 @@ def test_command(tmp_path, monkeypatch, capsys):
     table.to_excel("a.xlsx", index=False)
     other.assign(y=y)[:50].to_csv("b.csv")
     results = run(
-        "a.xlsx --target Y --folds 2 --transfer b.csv -o m.tprod --plot r.png --missing -9"
+        "a.xlsx --target Y --folds 2 --transfer b.csv -o m.tprod --plot r.png --missing -9 "
+        f"--as-is {X.columns[0]}"
     )
     assert results["features"] == list(X)
     assert results["scores"]["VNN"]["MAE"] < 0.6 * results["scores"]["constant"]["MAE"]
     assert results["transfer"]["a"]["b"]["R²"] > 0.5
-    table.iloc[3, 1] = -9
+    table.iloc[3, 1] = table.iloc[2, 0] = -9
     table.drop(columns="y").iloc[:, ::-1].rename(columns=str.upper).to_csv("new.csv", index=False)
     run("new.csv --model m.tprod --predictions p.csv")
     written = pd.read_csv("p.csv")

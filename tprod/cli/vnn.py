@@ -22,7 +22,7 @@ from tprod.cli.output import (
 
 _SHOWN_ROWS, _SHOWN_FEATURES = 20, 5
 _OWN_COLUMNS = ("line", "predicted")
-_ON_READING = "--target --features --exclude --missing --sheet --transfer --model"
+_ON_READING = "--target --features --exclude --missing --as-is --sheet --transfer --model"
 _ON_FITTING = "--target --features --exclude --task --readout --folds --transfer --output --plot"
 
 
@@ -48,6 +48,9 @@ def run(
         list[float] | None,
         typer.Option(metavar="NUMBER", help="A number that stands for no value. Repeat for more."),
     ] = None,
+    as_is: Annotated[
+        str, typer.Option(metavar="COLUMNS", help="Columns in which every number is a real value.")
+    ] = "",
     sheet: options.Sheet = None,
     task: Annotated[
         Literal["auto", "regression", "classification"],
@@ -93,17 +96,16 @@ def run(
     destinations.check(sources, models=[output], table=predictions, plot=plot)
     options.require_torch()
     if table is not None and model_file is not None:
-        return _predict(model_file, table, missing or [], sheet, predictions, device, as_json)
+        return _predict(
+            model_file, table, missing or [], _names(as_is), sheet, predictions, device, as_json
+        )
 
     def load(path: Path, sheet: str | None) -> Any:
         assert target is not None
-        lists = (
-            [name.strip() for name in text.split(",") if name.strip()]
-            for text in (features, exclude)
-        )
+        lists = _names(features), _names(exclude)
         with progress(f"Reading {path}"):
             return tprod.datasets.load_table(
-                path, target, *lists, missing=missing or [], sheet=sheet
+                path, target, *lists, missing=missing or [], as_is=_names(as_is), sheet=sheet
             )
 
     found = tprod.datasets.diabetes() if table is None else load(table, sheet)
@@ -126,7 +128,7 @@ def run(
         sizes = model.fit(X, y).importances(X)
     importances = {X.columns[i]: float(sizes[i]) for i in (-sizes).argsort()}
     if output is not None:
-        model.missing_codes_ = missing or []
+        model.missing_codes_, model.as_is_ = missing or [], _names(as_is)
         model.save(output)
     if plot is not None:
         draw(plot, tprod.plots.vnn_figure(scores, importances, stability, report))
@@ -142,6 +144,10 @@ def run(
         )
     _report(X.shape, scores, importances, stability, report)
     return print_files({"Model": output, "Figure": plot})
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _paired(tables: dict[Path, Any], task: str) -> dict[str, Any]:
@@ -185,6 +191,7 @@ def _predict(
     model_file: Path,
     table: Path,
     missing: list[float],
+    as_is: list[str],
     sheet: str | None,
     predictions: Path | None,
     device: str,
@@ -203,7 +210,12 @@ def _predict(
         raise ValueError(f"{model_file} was fitted without column names, so it cannot match any")
     names, codes = model.feature_names_in_.tolist(), [*missing, *model.missing_codes_]
     X, _, ids, notes = tprod.datasets.load_rows(
-        table, names, missing=codes, sheet=sheet, usual=(model.mean_, model.scale_)
+        table,
+        names,
+        missing=codes,
+        as_is=[*as_is, *model.as_is_],
+        sheet=sheet,
+        usual=(model.mean_, model.scale_),
     )
     predicted = tprod.estimators.predict_complete_rows(model, X)
     gaps = len(X) - predicted.count()

@@ -1,5 +1,6 @@
 """Telling ids, dates and codes for no value from measurements."""
 
+import math
 import re
 
 import numpy as np
@@ -10,6 +11,7 @@ from tprod.io.tables.layout import words_of
 SURE_CODES = (-99, -999, -9999, 999, 9999)
 """Far from the rest of a column, these stand for no value."""
 POSSIBLE_CODES = (0, -1, -9, 99)
+"""These may do so too, or be real."""
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "eid", "rid", "ptid", "mrn", "seqn", "idx", "unnamed"}
 _SUBJECTS = (
@@ -25,6 +27,7 @@ _DATE_NAMES = re.compile(r".*(\bdate|date\b|\bdatum\b|\bdob\b|\bbirthday\b|\btim
 # A spreadsheet counts days from 1900, so these are 1927 and 2100.
 _FIRST_SERIAL, _LAST_SERIAL = 10_000, 73_050
 _SPREADS_AWAY = 5
+_DEVIATIONS_IN_A_SPREAD = 1.28  # From the median to the ninth decile of a normal distribution.
 
 
 def is_id_name(name: str) -> bool:
@@ -64,3 +67,13 @@ def is_far(values: Array, code: float) -> bool:
         abs(code - (low + high) / 2) > _SPREADS_AWAY * spread
         and not others.min() < code < others.max()
     )
+
+
+def is_unusual(code: float, mean: float, deviation: float) -> bool:
+    """As `is_far`, from what a model has seen. The rare 0 of a flag is no code."""
+    is_flag = math.isclose(deviation**2, mean * (1 - mean), rel_tol=0.1)
+    return not is_flag and abs(code - mean) > _SPREADS_AWAY * _DEVIATIONS_IN_A_SPREAD * deviation
+
+
+def are_flags(values: Array) -> bool:
+    return set(values[np.isfinite(values)].tolist()) == {0, 1}

@@ -24,6 +24,7 @@ class BaseVNN(SavableEstimator):
     _saved: ClassVar[tuple[str, ...]] = (
         *("n_features_in_", "mean_", "scale_", "covariance_", "readout_", "taps_"),
         *("coef_", "intercept_", "output_scale_", "weights_", "best_epoch_", "missing_codes_"),
+        "as_is_",
     )
     n_features_in_: int
 
@@ -83,6 +84,8 @@ class BaseVNN(SavableEstimator):
         self.output_scale_ = 1.0
         self.missing_codes_: list[float] = []
         """What `tprod vnn` read as no value, so that it reads new rows alike."""
+        self.as_is_: list[str] = []
+        """The columns in which it took every number for a value."""
         trained = train_ensemble(self, Z, *self._start(Z, y), progress)
         self.output_scale_ *= trained.damping
         self.best_epoch_, self.weights_ = trained.best_epoch, trained.weights
@@ -123,7 +126,7 @@ class BaseVNN(SavableEstimator):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        model = super()._from_state(state)
+        model = super()._from_state({"as_is_": [], **state})  # Version 0.3.0 had none.
         if model.covariance is None:
             model.covariance = covariances.matrix_of(model.covariance_)
         return model
@@ -149,6 +152,7 @@ class BaseVNN(SavableEstimator):
             weights_=weights,
             best_epoch_=int,
             missing_codes_=[int | float] * len(self.missing_codes_),
+            as_is_=[str] * len(self.as_is_),
         )
         covariances.check_loaded(self.covariance_, nodes)
 

@@ -155,6 +155,12 @@ def _folds(
 ) -> list[tuple[Array, Array]]:
     if len(y) < max(FEWEST_SAMPLES, require_count("folds", count, least=2)):
         raise ValueError(f"there are {len(y)} samples; {max(FEWEST_SAMPLES, count)} are needed")
+    groups = unmasked("groups", groups)
+    if groups is not None and (subjects := len(np.unique(groups))) < count:
+        raise ValueError(
+            f"the rows are of {subjects} subjects, too few for {count} folds; "
+            "give a lower --folds or folds="
+        )
     if is_classifier(model):
         classes, sizes = np.unique(y, return_counts=True)
         if sizes.min() < count:
@@ -164,7 +170,7 @@ def _folds(
             )
     kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
     dealer = kinds[is_classifier(model)](count, shuffle=True, random_state=seed)
-    return list(dealer.split(y, y, unmasked("groups", groups)))
+    return list(dealer.split(y, y, groups))
 
 
 def _scores(model: Any, y: Array, predicted: Array) -> Scores:
