@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
@@ -125,3 +126,13 @@ def test_fitting_turns_gradients_on(model, X, mode):
 def test_the_score_of_a_pca_is_the_variance_that_it_explains():
     pca = estimators.TensorPCA(2).fit(IMAGES)
     assert_close(pca.score(IMAGES), pca.explained_variance_ratio_.sum(), 1e-12)
+
+
+@pytest.mark.parametrize("model", [model for model, _ in MODELS], ids=name_of)
+def test_other_columns_than_the_fitted_ones_are_refused(model):
+    table = pd.DataFrame(TABLE).add_prefix("x")
+    fitted = clone(model).fit(table, LABELS)
+    with pytest.raises(ValueError, match="same order"):
+        fitted.score(table.iloc[:, ::-1], LABELS)
+    with pytest.raises(ValueError, match="1 features"):
+        clone(model).fit(TABLE, LABELS).score(TABLE[:, :1], LABELS)

@@ -8,9 +8,10 @@ import scipy.linalg
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tprod.arrays import Array
-from tprod.estimators.samples import as_table, as_targets
+from tprod.estimators.samples import as_targets, unmasked
 from tprod.estimators.saving import SavableEstimator
 from tprod.estimators.vnn.covariances import standardization
 from tprod.io.models import Shaped, require_like
@@ -27,14 +28,15 @@ class PCAModel(SavableEstimator):
     `LinearRegression`, `Ridge` and `LogisticRegression`.
     """
 
-    _saved = ("mean_", "scale_", "axes_")
+    _saved = ("n_features_in_", "mean_", "scale_", "axes_")
+    n_features_in_: int
 
     def __init__(self, head: Any = None, most: int = 19) -> None:
         self.head = head
         self.most = most
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = as_table(X), as_targets(y)
+        X, y = self._checked(X, reset=True), as_targets(y)
         head = LinearRegression() if self.head is None else self.head
         self.mean_, self.scale_ = standardization(X)
         axes = self._axes(X, self.most)
@@ -51,14 +53,15 @@ class PCAModel(SavableEstimator):
             return sum((p != t if is_classifier(head) else np.abs(p - t)).sum() for p, t in fitted)
 
         self.axes_ = axes[:, : min((k for k in _TRIED if k <= axes.shape[1]), key=error)]
-        self.head_ = clone(head).fit(self.transform(X), y)
+        self.head_ = clone(head).fit(scores[:, : self.axes_.shape[1]], y)
         return self
 
     def transform(self, X: Any) -> Array:
-        return (as_table(X) - self.mean_) / self.scale_ @ self.axes_
+        return (self._checked(X) - self.mean_) / self.scale_ @ self.axes_
 
     def predict(self, X: Any) -> Array:
-        return self.head_.predict(self.transform(X))
+        scores = self.transform(X)
+        return self.head_.predict(scores)
 
     def score(self, X: Any, y: Any) -> float:
         """That of the head: R², or a classifier's accuracy."""
@@ -66,10 +69,15 @@ class PCAModel(SavableEstimator):
 
     def transfer(self, X: Any) -> Self:
         """The same head on the components of X's covariance, with their signs matched."""
-        other, axes = copy.copy(self), self._axes(as_table(X), self.axes_.shape[1])
+        other, axes = copy.copy(self), self._axes(self._checked(X), self.axes_.shape[1])
         axes = np.pad(axes, ((0, 0), (0, self.axes_.shape[1] - axes.shape[1])))
         other.axes_ = axes * np.where((axes * self.axes_).sum(axis=0) < 0, -1, 1)
         return other
+
+    def _checked(self, X: Any, reset: bool = False) -> Array:
+        if not reset:
+            check_is_fitted(self)
+        return validate_data(self, unmasked("X", X), reset=reset, dtype=np.float64)
 
     def _axes(self, X: Array, count: int) -> Array:
         Z = (X - X.mean(axis=0)) / self.scale_
@@ -103,8 +111,8 @@ class PCAModel(SavableEstimator):
         return model
 
     def _check_loaded(self) -> None:
-        each = Shaped(("features",))
-        self._require(mean_=each, scale_=each, axes_=Shaped(("features", "components")))
+        each = Shaped((self.n_features_in_,))
+        self._require(mean_=each, scale_=each, axes_=Shaped((*each.shape, "components")))
 
 
 def _settings_of(head: Any) -> tuple[str, dict[str, Any]]:
