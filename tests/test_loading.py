@@ -179,6 +179,15 @@ def test_a_head_that_needs_a_pickle_is_not_saved(tmp_path):
         PCAModel(SVR(), most=2).fit(TABLE, LABELS).save(tmp_path / "a.tprod")
 
 
+def test_a_model_replaces_only_a_model(tmp_path):
+    model, path = saved("pca", tmp_path)
+    model.save(path)
+    np.save(tmp_path / "images.npy", IMAGES)
+    with pytest.raises(ValueError, match="does not hold a model"):
+        model.save(tmp_path / "images.npy")
+    assert np.array_equal(np.load(tmp_path / "images.npy"), IMAGES)
+
+
 def test_other_files_are_named_for_what_they_are(tmp_path):
     write_parts(tmp_path / "new.tprod", {"model": "os.system", "state": {}}, [])
     with pytest.raises(ValueError, match=r"knows no model 'os\.system'"):

@@ -43,7 +43,8 @@ class Savable:
         """Write the fitted model to a versioned, checksummed file, which `tprod.load` opens.
 
         Args:
-            path: The file, which is written whole or not at all. It holds no code.
+            path: The file, which is written whole or not at all. It holds no code. An earlier
+                model is replaced, and any other file is not.
         """
         from sklearn.utils.validation import check_is_fitted
 
@@ -170,6 +171,7 @@ def save_state(
     path: str | os.PathLike[str], model: str, state: Mapping[str, Any], describe: Convert
 ) -> None:
     """`describe` turns whatever is not JSON, a tuple, an array or a tensor into a dict of those."""
+    container.check_replaceable(Path(path), KIND)
     with container.writing(Path(path), KIND, VERSION) as writer:
 
         def encode(value: Any) -> Any:
