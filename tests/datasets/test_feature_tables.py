@@ -177,3 +177,9 @@ def test_one_new_row_is_judged_by_what_the_model_saw(tmp_path):
         rows()
     assert rows(as_is=["a", "age"]).tolist() == [0, 0]
     assert rows(missing=[0], as_is=["flag"]).isna().tolist() == [True, False]
+
+
+def test_several_codes_in_one_column(tmp_path):
+    table = cohort()
+    table.loc[[3, 7, 9], "a"] = -999, -99999, -999.9
+    assert load(tmp_path, table).X.a.tolist() == cohort().a.drop([3, 7, 9]).tolist()

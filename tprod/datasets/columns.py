@@ -103,7 +103,8 @@ class Columns:
         if not is_target and 0 in codes and screening.are_flags(values):
             self._halved_flags.add(position)
         for code in () if position in self.named_as_ids else screening.SURE_CODES:
-            if code not in codes and screening.is_far(values, code):
+            # A code that is further out would hide this one.
+            if code in values and screening.is_far(values[~np.isin(values, codes)], code):
                 codes.append(code)
                 self.notes.append(f"took {code} for no value in {self.names[position]}")
         return codes

@@ -8,9 +8,9 @@ import numpy as np
 from tprod.arrays import Array
 from tprod.io.tables.layout import words_of
 
-SURE_CODES = (-99, -999, -9999, 999, 9999)
-"""Far from the rest of a column, these stand for no value."""
-POSSIBLE_CODES = (0, -1, -9, 99)
+SURE_CODES = (-999999, -99999, -9999.9, -9999, 9999, -999.99, -999.9, -999, 999, -99)
+"""Far from the rest of a column, these stand for no value. The furthest come first."""
+POSSIBLE_CODES = (999999, 99999, 9999.9, 999.9, -99.99, -99.9, 99, -9, -1, 0)
 """These may do so too, or be real."""
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "eid", "rid", "ptid", "mrn", "seqn", "idx", "unnamed"}

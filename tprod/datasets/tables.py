@@ -59,8 +59,8 @@ def load_table(
 ) -> FeatureTable:
     """The complete rows of a CSV or Excel table, whose header holds `target`.
 
-    A 0, −1, −9 or 99 far from the rest of its column is refused, until `missing` or `as_is` says
-    what it means.
+    A number such as 0, −1 or 99 far from the rest of its column is refused, until `missing` or
+    `as_is` says what it means.
 
     Args:
         features: Names, which may have * as a wildcard. By default all columns of numbers but ids

@@ -72,3 +72,12 @@ def test_a_month_held_as_a_number_is_not_guessed():
 def test_plain_numbers_stay_numbers(first, step):
     values = first + step * np.arange(2000)
     assert np.array_equal(times(pd.Series(values)).values, values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "hint"),
+    [(["24/01/13", "24/02/05"], "%d/%m/%y or %y/%m/%d$"), (["1/13/65", "1/14/70"], "%m/%d/%y to")],
+)
+def test_a_refusal_names_the_spellings_that_fit(cells, hint):
+    with pytest.raises(ValueError, match=f"--date-format {hint}"):
+        times(pd.Series(cells, name="time"))

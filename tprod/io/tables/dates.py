@@ -1,6 +1,7 @@
 """A table's column as times."""
 
 import re
+import shlex
 import warnings
 from typing import Any, NamedTuple
 
@@ -172,22 +173,21 @@ def _in_any_spelling(text: pd.Index, name: object) -> pd.DatetimeIndex:
         return iso
     sample = text[:: 1 + len(text) // 12]
     fitting = [x for x in _spellings(sample) if _parse(sample, x).notna().any()]
-    readings = [_parse(text, spelling) for spelling in fitting or ["ISO8601"]]
-    whole = [dates for dates in readings if dates.notna().all()]
-    if not all(dates.equals(whole[0]) for dates in whole):
+    readings = {spelling: _parse(text, spelling) for spelling in fitting or ["ISO8601"]}
+    whole = [spelling for spelling, dates in readings.items() if dates.notna().all()]
+    if not whole:
+        return max(readings.values(), key=lambda dates: dates.notna().sum())
+    dates, hint = readings[whole[0]], "--date-format " + " or ".join(map(shlex.quote, whole))
+    if not all(readings[spelling].equals(dates) for spelling in whole):
         raise ValueError(
-            f"{name} has dates such as {text[0]!r} that can be read in two ways; {_HINT}"
+            f"{name} has dates such as {text[0]!r} that can be read in two ways; give {hint}"
         )
-    if (
-        whole
-        and whole[0].year.max() > pd.Timestamp.now().year
-        and not text.str.contains(r"\d{4}").all()
-    ):
+    if dates.year.max() > pd.Timestamp.now().year and not text.str.contains(r"\d{4}").all():
         raise ValueError(
-            f"{name} has dates such as {text[whole[0].argmax()]!r} whose century is not clear; "
-            "give their spelling, as in --date-format %d/%m/%y, to read them as past dates"
+            f"{name} has dates such as {text[dates.argmax()]!r} whose century is not clear; "
+            f"give {hint} to read them as past dates"
         )
-    return whole[0] if whole else max(readings, key=lambda dates: dates.notna().sum())
+    return dates
 
 
 def _spellings(sample: pd.Index) -> list[str]:
