@@ -51,17 +51,28 @@ def draw_negatives(events, batches, rng):
     }
 
 
-def edge_bank(events, batches, share):
-    """Whether a pair is among the last `share` of the events before its batch."""
+def usual_repeat_start(past):
+    """As long before the last event as a pair takes, on average, to meet again."""
+    times = past.groupby(["source", "target"]).time
+    return past.time.max() - ((times.max() - times.min()) / (times.size() - 1)).fillna(0).mean()
+
+
+MEMORIES = {
+    "everything": lambda past: past.time.min(),
+    "last 15%": lambda past: past.time.quantile(0.85),
+    "usual repeat": usual_repeat_start,
+}
+
+
+def edge_bank(history, batches, start_of):
+    """Whether a pair is among the events of `history` from some start until its batch."""
+    pasts = (history.loc[: rows[0] - 1] for rows in batches)
+    kept = (past[past.time >= start_of(past)] for past in pasts)
+    known = [set(zip(past.source, past.target, strict=True)) for past in kept]
 
     def scores(source, target):
-        found, pairs = [], list(zip(source, target, strict=True))
-        for rows in batches:
-            past = events[: rows[0]]
-            past = past[past.time >= past.time.quantile(1 - share)]
-            known = set(zip(past.source, past.target, strict=True))
-            found += [pair in known for pair in pairs[len(found) : len(found) + len(rows)]]
-        return np.array(found, float)
+        pairs = enumerate(zip(source, target, strict=True))
+        return np.array([pair in known[number // BATCH] for number, pair in pairs], float)
 
     return scores
 
@@ -104,10 +115,10 @@ def on_events(data, name, options):
         cells += [f"{time.perf_counter() - start:.0f} s"] if start else []
         print(name, method, *cells, sep=" | ", flush=True)
 
-    if "default" in options.variants:
-        report("EdgeBank", edge_bank(events, batches, 1))
-        report("EdgeBank, last 15%", edge_bank(events, batches, 0.15))
-        report("recency", recency(events, times))
+    history = events[is_seen | (events.time > train_end)]
+    for memory, start_of in MEMORIES.items():
+        report(f"EdgeBank, {memory}", edge_bank(history, batches, start_of))
+    report("recency", recency(events, times))
     for variant in options.variants:
         start, graph = time.perf_counter(), DynamicGraph.from_frame(events)
         model = LinkPredictor(**VARIANTS[variant], random_state=options.seed)
@@ -162,7 +173,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     run, names = TABLES[options.table]

@@ -228,7 +228,7 @@ def predict(
             elif isinstance(model, graphs.NodeClassifier):
                 columns = {"node": graph.ids, "predicted": model.predict(graph)}
             else:
-                columns = graphs.label_edges(model, graph)  # type: ignore[arg-type]
+                columns = graphs.label_edges(model, graph)
     else:
         raise ValueError(f"{model_file} holds a {type(model).__name__}, not a model of graphs")
     if predictions is not None:

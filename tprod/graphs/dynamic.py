@@ -364,7 +364,7 @@ class DynamicGraph:
             window, weight = np.tile(window, 2), np.tile(weight / 2, 2)
             source, target = np.append(source, target), np.append(target, source)
         lags = range(min(require_count("life", life), self.windows))
-        alive = sum(scipy.sparse.eye_array(self.windows, k=-lag, format="csr") for lag in lags)
+        alive: Any = sum(scipy.sparse.eye_array(self.windows, k=-lag, format="csr") for lag in lags)
         if normalize:  # One further slice holds I, and every window takes that in.
             every = np.arange(self.nodes, dtype=np.int32)
             source, target = np.append(source, every), np.append(target, every)

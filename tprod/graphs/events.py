@@ -99,7 +99,7 @@ def read_values(column: pd.Series) -> Array:
     if np.mean(~np.isnan(amounts)) > 0.9 or (amounts < 0).any():
         raise ValueError(f"{cells.place(column, is_text)}, which is not a number like the rest")
     codes, classes = cells.classes(column)
-    return np.append(classes.astype(object), None)[codes]
+    return np.array([*classes.tolist(), None], object)[codes]
 
 
 def merge(nodes: int, window: Array, events: Events) -> Merged:

@@ -148,7 +148,8 @@ def _heuristic_scores(
 ) -> Scores:
     """Each heuristic gets the setting that does best in validation under each evaluation."""
     parts = [*held.values(), *test.values()]
-    cuts, scores = np.cumsum([len(pairs.window) for pairs in parts])[:-1], {}
+    cuts = np.cumsum([len(pairs.window) for pairs in parts])[:-1]
+    scores: Scores = {}
     for name, settings in heuristics.scores(graph, joined(*parts)).items():
         own, scores[name] = np.split(settings, cuts, axis=1), {}
         for number, (evaluation, pairs) in enumerate(held.items()):

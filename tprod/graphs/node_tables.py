@@ -58,4 +58,4 @@ def read_node_labels(path: str | os.PathLike[str]) -> pd.Series:
             f"{path} has {table.shape[1]} columns beside the ids; keep only the labels"
         )
     codes, classes = cells.classes(table.iloc[:, 0])
-    return pd.Series(np.append(classes.astype(object), None)[codes], table.index)
+    return pd.Series(np.array([*classes.tolist(), None], object)[codes], table.index)

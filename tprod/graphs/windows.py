@@ -131,7 +131,7 @@ def _by_calendar(seconds: Array, months: int, spelt: str) -> Array:
     month = moments.astype("datetime64[M]").astype(np.int64)
     first = month[0] - (month[0] % 12 if months % 12 == 0 else 0)
     index = (month - first) // months
-    _require_few(index[-1] + 1, 1 + np.count_nonzero(np.diff(index)), spelt)
+    _require_few(index[-1] + 1, len(np.unique(index)), spelt)
     bounds = (first + months * np.arange(index[-1] + 2)).astype("datetime64[M]")
     return bounds.astype("datetime64[s]").astype(float)
 

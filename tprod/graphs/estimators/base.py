@@ -28,7 +28,7 @@ Model = PairwiseModel | WindowModel
 _VERSION1_NAME = "GraphModel"
 
 
-class GraphModel(saving.Savable, BaseEstimator):
+class GraphModel(saving.Savable, BaseEstimator):  # type: ignore[misc]
     """The base of `LinkPredictor`, `EdgeClassifier` and `NodeClassifier`.
 
     A model knows no node by name, so it works on later events and on other graphs. Its methods

@@ -158,10 +158,8 @@ class LinkPredictor(GraphModel):
             pairs = NegativeSampler(graph, rng).beside(edges, EVALUATIONS["hard"])
             scores = self._in_windows(model, pairs)
             return metrics.mean_average_precision(pairs.window, pairs.label, scores)
-        both = (
-            Items(*graph.events[:3], graph.events.time),
-            self._as_items(model, *_three(negatives)),
-        )
+        time, source, target, _ = graph.events
+        both = [Items(time, source, target, time), self._as_items(model, *_three(negatives))]
         both = [x.take(np.isin(graph.axis.window_of(x.window), windows)) for x in both]
         if not len(both[1].window):
             raise ValueError(f"none of the negatives has its time in the windows of {windows}")

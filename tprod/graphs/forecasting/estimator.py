@@ -29,7 +29,7 @@ _HELD_SHARE = 1 / 8
 _STEPS, _ROWS_AT_ONCE = 1400, 2**15
 
 
-class NodeForecaster(saving.Savable, BaseEstimator):
+class NodeForecaster(saving.Savable, BaseEstimator):  # type: ignore[misc]
     """Forecasts a series on each node of a fixed graph, from its own past and its neighbours'.
 
     A learned M turns each node's recent tube into faces, three graph filters with learned edge

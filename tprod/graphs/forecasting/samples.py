@@ -19,7 +19,7 @@ def as_series(name: str, series: Any) -> Array:
     series = to_numpy(series) if hasattr(series, "requires_grad") else series
     if np.iscomplexobj(series):
         raise ValueError(f"{name} is complex; give real numbers")
-    values = np.ma.filled(np.ma.asarray(series, float), np.nan)
+    values: Array = np.ma.filled(np.ma.asarray(series, float), np.nan)
     if np.isinf(values).any():
         raise ValueError(f"{name} holds an infinite value; mark a missing reading with NaN")
     return values

@@ -22,6 +22,9 @@ from tprod.runtime.threads import for_each, split
 TRANSFORMS = ("learned", "fixed", "harmonic", "identity")
 """The bank as it is trained; as it starts; one M with weights near 1 / lag; and M = I."""
 
+# The first decay leaves nothing of any window but the last. The others, mixed as a bank's first M
+# starts out, weigh a lag of j windows by about 1 / (j + 1), as the paper's M2 does.
+_SCALES_IN_WINDOWS = {"identity": [0.02], "harmonic": [1.0, 5.0, 25.0, 125.0]}
 _BANK_SIZE = 8
 _ROWS_AT_ONCE, _ITEMS_AT_ONCE = 2**13, 2**20
 # Before its first event, a node that the graph lacks is like any other. A pair may need two.
@@ -56,9 +59,10 @@ class Settings:
         """From the events of the `train` windows. `shape` is the numbers of ends and outputs."""
         by_windows = graph.window == "distinct" or transform == "identity"
         events = graph.events.before(graph.axis.bounds[train.stop])
-        times, given = inputs.Clock(graph, by_windows).of_events(events.time), graph.given_features
-        # Under a decay this quick, nothing is left of any window but the last.
-        scales = [0.02] if transform == "identity" else inputs.time_scales(times)
+        clock, given = inputs.Clock(graph, by_windows), graph.given_features
+        scales = inputs.time_scales(clock.of_events(events.time))
+        if transform in _SCALES_IN_WINDOWS:
+            scales = [clock.window_length * scale for scale in _SCALES_IN_WINDOWS[transform]]
         return cls(
             *shape,
             transform,
@@ -85,7 +89,7 @@ class Settings:
         require_like("settings", vars(self), expected)
 
     def build(self, seed: int) -> PairwiseNetwork:
-        is_single = self.transform in ("harmonic", "identity")
+        is_single = self.transform in _SCALES_IN_WINDOWS
         bank = CausalBank(self.scales, 1 if is_single else _BANK_SIZE)
         bank.requires_grad_(self.transform == "learned")
         latest = self.scaling.shape[1]

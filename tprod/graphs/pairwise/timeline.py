@@ -84,7 +84,8 @@ class Timeline:
         They are its counts (channels, scales), the products of A with the first two of those,
         means of the given features (channels, scales), and the latest given features.
         """
-        now, slots = moments.now, np.searchsorted(self.times, moments.now)
+        now = moments.now
+        slots: Array = np.searchsorted(self.times, now)
         entries = self.degrees.last_before(nodes, slots)
         own = self.degrees.faded(entries, now)
         birth = self.degrees.fading(now - self.times[self.first_slots[nodes]])

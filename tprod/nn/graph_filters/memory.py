@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ class CausalBank(nn.Module):
         decays = torch.exp(-gaps.to(self.rates)[:, None, None] * self.rates[:, None])
         for values, decay in zip(slices, decays, strict=True):
             sums, mass = decay * sums + values.flatten(), decay * mass + 1
-            weights = mixture / mass.T if average else mixture  # type: ignore[attr-defined]
+            weights = mixture / mass.T if average else mixture
             yield (weights @ sums).view(-1, *values.shape)
 
     def extra_repr(self) -> str:
@@ -218,7 +219,7 @@ class MemoryLayer(nn.Module):
         slices = X.reshape(-1, *X.shape[-3:]).permute(3, 1, 0, 2).flatten(2)
         signals = self.bank.faces(slices, gaps, average=not self.counts)
         for signal, faces in zip(signals, self._faces_of(A, gaps, X), strict=True):
-            powers = terms(lambda x, a=faces: A.times_signal(a, x), signal, self.taps, self.basis)
+            powers = terms(partial(A.times_signal, faces), signal, self.taps, self.basis)
             stacked = torch.stack(list(powers)).unflatten(3, (-1, features))
             outputs.append(self.weigh(stacked.permute(1, 3, 2, 0, 4).flatten(3)))
         Y = torch.stack(outputs, dim=3)
