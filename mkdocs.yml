@@ -57,6 +57,7 @@ nav:
       - svd.md
       - compression.md
       - faces.md
+      - studies.md
       - recovery.md
       - networks.md
       - graphs.md

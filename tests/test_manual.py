@@ -128,6 +128,9 @@ def inputs(tmp_path_factory):
         pd.DataFrame(columns).to_csv(folder / name, index=False)
     for name, regions in {"thickness.csv": 4, "finer.csv": 8, "new.xlsx": 4}.items():
         write_thickness(folder / name, regions, rng)
+    visits = [(who, day, "AB"[who % 2], *rng.random(4)) for who in range(6) for day in (0, 7, 14)]
+    columns = ["mouse", "day", "diet", *"abcd"]
+    pd.DataFrame(visits[:-1], columns=columns).to_csv(folder / "visits.tsv", sep="\t", index=False)
     return folder
 
 

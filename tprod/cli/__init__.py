@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 import tprod
-from tprod.cli import compression, demo, faces, graph, options, recover, signals, svd, train, vnn
+from tprod.cli import (
+    compression,
+    demo,
+    faces,
+    graph,
+    options,
+    pca,
+    recover,
+    signals,
+    svd,
+    train,
+    vnn,
+)
 from tprod.cli.output import printable
 from tprod.runtime import compiling
 
@@ -31,6 +43,7 @@ app.command("train")(train.train)
 app.command("classify")(train.classify)
 app.add_typer(graph.app, name="graph")
 app.command("vnn")(vnn.run)
+app.command("pca")(pca.run)
 app.command("recover")(recover.run)
 
 

@@ -9,6 +9,7 @@ from tprod.estimators.faces.illumination import normalize_illumination
 from tprod.estimators.faces.neighbours import Matches
 from tprod.estimators.faces.recogniser import TensorFaces
 from tprod.estimators.pca.estimator import TensorPCA
+from tprod.estimators.pca.naming import Components
 from tprod.estimators.tensor_net import TensorNetClassifier
 from tprod.estimators.vnn.estimators import VNNClassifier, VNNRegressor
 from tprod.estimators.vnn.pca_model import PCAModel
@@ -16,6 +17,7 @@ from tprod.estimators.vnn.reports import compare_with_baselines, stability_repor
 from tprod.estimators.vnn.tables import pair_by_id, predict_complete_rows, vnn_for
 
 __all__ = [
+    "Components",
     "Matches",
     "PCAModel",
     "TensorFaces",

@@ -22,6 +22,7 @@ from tprod.arrays import (
 )
 from tprod.arrays.devices import to_device
 from tprod.decompositions.qr_eigh import qr
+from tprod.estimators.pca import visits
 from tprod.estimators.pca.fitting import (
     centred_slices,
     decompose,
@@ -29,6 +30,7 @@ from tprod.estimators.pca.fitting import (
     require_real,
     with_enough_slices,
 )
+from tprod.estimators.pca.naming import Components, named
 from tprod.estimators.pca.pooled import PooledFeatures
 from tprod.estimators.samples import as_samples, checked_blocks, chunks_of, unmasked
 from tprod.estimators.saving import SavableEstimator
@@ -52,6 +54,9 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         ranking: With "faces", `n_components` counts single components, the strongest of all faces,
             as in TCAM. With this or `energy`, features come in order of falling variance. A complex
             component is kept whole, as two features that are each credited with half of it.
+        missing: Which gaps (NaN or masked) are filled in from the rest of their tubes. "visits"
+            takes those where a sample (features, times) lacks all features at a time, and refuses
+            others. "entries" takes any. Tables, Dask arrays and `partial_fit` take none.
         solver: "exact", or "randomized" with `oversampling` and `power_iterations`.
         tube_transform: M, as for `tprod.svd`.
         flatten: False gives coefficients of shape (samples, n_components, width[, channel]).
@@ -82,6 +87,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
 
     _is_table: bool
     _summary: Array
+    _visit_covariance: Array = None
 
     def __init__(
         self,
@@ -89,6 +95,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         *,
         energy: float | None = None,
         ranking: Literal["tubes", "faces"] = "tubes",
+        missing: Literal["visits", "entries"] = "visits",
         solver: Literal["exact", "randomized"] = "exact",
         oversampling: int = 10,
         power_iterations: int | Literal["auto"] = 2,
@@ -101,6 +108,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         self.n_components = n_components
         self.energy = energy
         self.ranking = ranking
+        self.missing = missing
         self.solver = solver
         self.oversampling = oversampling
         self.power_iterations = power_iterations
@@ -128,16 +136,21 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         mean = checked_blocks(X).reshape(shape).astype(dtype).mean(axis=0, dtype=np.float64)
         X, self.mean_ = X.reshape(shape).astype(dtype), lazy.compute(mean)[0].astype(dtype)
         self.n_samples_seen_, self._rest, self._summary = len(X), 0.0, None
+        self._visit_covariance = None
         self._decompose((X - self.mean_).swapaxes(0, 1), self.tube_transform)
 
-    def _fit(self, X: Any) -> MTensor:
+    def _fit(self, X: Any) -> MTensor | None:
+        """The centred slices, unless they had gaps, which the fitted model fills a little anew."""
         self._forget("_basis")
-        slices, self.mean_, self._rest = centred_slices(
-            as_samples(self, X, reset=True), self.tube_transform, self.device
-        )
+        X, gaps = visits.samples_and_gaps(self, X, reset=True)
+        if gaps is not None:
+            X, self._visit_covariance = visits.fit_gaps(X, gaps)
+        slices, self.mean_, self._rest = centred_slices(X, self.tube_transform, self.device)
+        if gaps is None:
+            self._visit_covariance = visits.covariance_of_complete(X, self.mean_)
         self.n_samples_seen_, self._summary = slices.shape[1], None
         self._decompose(slices)
-        return slices
+        return slices if gaps is None else None
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add a batch. A run of these gives what `fit` gives on all batches together.
@@ -150,7 +163,7 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             slices, mean, self._rest = centred_slices(
                 as_samples(self, X, reset=True), self.tube_transform, self.device
             )
-            seen = slices.shape[1]
+            seen, self._visit_covariance = slices.shape[1], None
         else:
             X = as_samples(self, X, reset=False).astype(self.mean_.dtype, copy=False)
             batch, batch_mean, outside = centred_slices(X, self.tube_transform_, self.device)
@@ -186,18 +199,56 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
         check_is_fitted(self)
         if lazy.is_dask(X):
             return lazy.map_samples(copy.copy(self).transform, X)  # A later fit must not reach it.
-        X = as_samples(self, X, reset=False)
+        X = self.fill(X)
         project = self._projection(working_dtype(X), self.device)
         coefficients = np.concatenate(
             for_each(lambda part: project(X[part]), chunks_of(X, self.device))
         )
         return coefficients.reshape(len(X), -1) if self.flatten else coefficients
 
+    def fill(self, X: Any) -> Array:
+        """The samples with an expected value in each gap, as `transform` sees them.
+
+        Args:
+            X: Samples, with the gaps that `missing` allows.
+
+        Returns:
+            An array (samples, height, width[, channel]).
+        """
+        check_is_fitted(self)
+        return self._filled(X)[0]
+
+    def _filled(self, X: Any) -> tuple[Array, Array | None]:
+        X, gaps = visits.samples_and_gaps(self, X, reset=False)
+        if gaps is not None:
+            X = visits.fill_gaps(X, gaps, self.mean_, self._visit_covariance)
+        return X, gaps
+
+    def tables(self, study: Any) -> Components:
+        """The scores, loadings and courses over time, under the names that a study has.
+
+        Args:
+            study: A `tprod.datasets.Study`, with the features and times that were fitted.
+
+        Returns:
+            `Components`, which are pandas tables.
+        """
+        check_is_fitted(self)
+        domain, pooled = self._domain(), self._pooled()
+        if pooled is None or domain.real_faces is not None:
+            raise ValueError(
+                "a component has one real loading for each feature only with ranking='faces' or "
+                "energy, and a real tube_transform such as 'dct'; otherwise see components_"
+            )
+        parts = self.transform(study.X), pooled.loadings(self._basis), pooled.courses(domain)
+        return named(study, *parts, self.explained_variance_ratio_)
+
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """`fit` and `transform`, which here share one transform of X."""
         if lazy.is_dask(X):
             return self.fit(X).transform(X)
-        slices = self._fit(X)
+        if (slices := self._fit(X)) is None:
+            return self.transform(X)
         faces = multiply_faces(slices.faces.mT, convert_like(self._basis.conj().mT, slices.faces))
         coefficients = self._features(slices.domain, self._pooled(), faces)
         return coefficients.reshape(len(coefficients), -1) if self.flatten else coefficients
@@ -233,12 +284,13 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
     def score(self, X: Any, y: Any = None) -> float:
         """The share of X's squared distance from `mean_` that the components keep, at most 1."""
         check_is_fitted(self)
-        X = as_samples(self, X, reset=False)
+        X, gaps = self._filled(X)
         project, lost, total = self._projection(working_dtype(X), self.device), 0.0, 0.0
         for part in chunks_of(X, self.device):
             centred = X[part] - self.mean_.astype(np.float64)
-            lost += np.square(centred - self._combine(project(X[part]))).sum()
-            total += np.square(centred).sum()
+            is_seen = True if gaps is None else ~gaps[part]
+            lost += np.square(centred - self._combine(project(X[part]))).sum(where=is_seen)
+            total += np.square(centred).sum(where=is_seen)
         return float(1 - lost / total) if total else 1.0
 
     def _combine(self, X: Array) -> Array:
@@ -297,6 +349,17 @@ class TensorPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstima
             if self._ranks is None
             else PooledFeatures(self._domain(), self._values, self._ranks)
         )
+
+    def _state(self) -> dict[str, Any]:
+        return {**super()._state(), "_visit_covariance": self._visit_covariance}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = super()._from_state(state)
+        model._visit_covariance = state.get("_visit_covariance")  # Files of 0.3.0 have none.
+        if model._visit_covariance is not None:
+            model._require(_visit_covariance=Shaped((math.prod(model.sample_shape_[1:]),) * 2))
+        return model
 
     def _check_loaded(self) -> None:
         self._require(

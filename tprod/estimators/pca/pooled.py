@@ -38,6 +38,15 @@ class PooledFeatures:
         ).T
         return (parts.view(complex)[..., 0] if self._is_imaginary.any() else parts[..., 0]).mT
 
+    def loadings(self, basis: Array) -> Array:
+        """The row of `basis` (faces, components, height) that each feature is a product with."""
+        return basis[self._faces, self._slots]
+
+    def courses(self, domain: Domain) -> Array:
+        """The unit tube of each feature, where the faces are real."""
+        units = np.eye(domain.count, dtype=domain.face_dtype)[:, self._faces] / self._scales
+        return domain.to_tensor(units.astype(domain.face_dtype)[..., None])[:, 0]
+
     def share_out(self, amounts: Array) -> Array:
         """An amount for each stored component, as an equal part for each of its features."""
         return amounts[self._faces, self._slots] / self._copies
