@@ -4,6 +4,7 @@ Run as `python -m benchmarks.links TABLE [NAME ...]`, with the data in the folde
 
 - `events`: DyGLib's protocol (Yu et al., 2023), on uci and enron.
 - `windows`: tprod's two evaluations, on bitcoin-otc, bitcoin-alpha, chess and uci.
+- `cuts`: forecasts from files that end on a window's boundary, and from files that end later.
 - `series`: forecasts of Los-loop.
 """
 
@@ -152,6 +153,34 @@ def in_windows(data, name, options):
             )
 
 
+def after_cuts(data, name, options):
+    """How many of the best 100 pairs among the 60 busiest nodes meet within the next two days."""
+    events, length = read_events(data, name), 2 * 86400
+    graph = DynamicGraph.from_frame(events, window="2d")
+    model = LinkPredictor(max_epochs=1, random_state=options.seed).fit(graph, (13, 2))
+    for hours in (0, 2, 24):
+        hits = []
+        for end in graph.axis.bounds[16:56] + 3600 * hours:
+            past = events[events.time < end]
+            busiest = past[-2000:][["source", "target"]].stack().value_counts().index[:60]
+            pairs = pd.MultiIndex.from_product([busiest, busiest])
+            ends = (pairs.get_level_values(x) for x in (0, 1))
+            scores = model.score_pairs(*ends, graph=DynamicGraph.from_frame(past, window="2d"))
+            met = events[(events.time >= end) & (events.time < end + length)]
+            hits.append(
+                pairs[np.argsort(-scores)[:100]]
+                .isin(pd.MultiIndex.from_frame(met[["source", "target"]]))
+                .sum()
+            )
+        print(
+            name,
+            f"{hours} hours past a boundary",
+            f"{np.mean(hits):.1f} hits",
+            sep=" | ",
+            flush=True,
+        )
+
+
 def on_series(data, name, options):
     start = time.perf_counter()
     found = tprod.graphs.read_series(
@@ -165,6 +194,7 @@ def on_series(data, name, options):
 TABLES = {
     "events": (on_events, ["uci", "enron"]),
     "windows": (in_windows, ["bitcoin-otc", "bitcoin-alpha", "chess", "uci"]),
+    "cuts": (after_cuts, ["uci"]),
     "series": (on_series, ["los"]),
 }
 

@@ -47,7 +47,7 @@ def test_layouts_of_series_and_graphs(layout, tmp_path):
         days = pd.date_range("2024-01-01", periods=30, name="Date")
         frame.set_axis(days).drop(days[4])[::-1].to_csv(paths[0], sep=";", decimal=",")
         series[4] = np.nan
-        edges = pd.DataFrame({"source": ids[:-1], "target": ids[1:], "weight": 1})
+        edges = pd.DataFrame({"weight": 1, "source": ids[:-1], "target": ids[1:]})
         table = matrix.iloc[::-1, [2, 0, 1, 5, 4, 3]] if layout == "named" else edges
         table.to_csv(paths[1], index=layout == "named")
     found = graphs.read_series(*paths)

@@ -65,6 +65,7 @@ def read_series(
     frame, notes = table.read(as_text=[0] if date_format else []), list(table.notes)
     with naming_the_file(table.path):
         frame.columns = pd.Index(table.names)
+        frame = _moved(frame, {"time", "timestamp", "datetime", "date"}, 0)
         first = frame.iloc[:, 0]
         is_timed = bool(date_format) or folded(first.name) in _TIME_NAMES or table.has_row_names
         is_timed = is_timed or bool(cells.try_numbers(first)[1].mean() > 0.5)
@@ -82,6 +83,14 @@ def read_series(
             series = _evenly_spaced(series, dates.times(first, date_format).values, notes)
     series = series.reset_index(drop=True)
     return SeriesFiles(series, None if graph is None else _read_graph(graph, series, notes), notes)
+
+
+def _moved(frame: pd.DataFrame, names: set[str], place: int) -> pd.DataFrame:
+    """With the column that has one of these names, if any has, at its usual place."""
+    order = list(range(frame.shape[1]))
+    for found in [i for i in order if folded(frame.columns[i]) in names][:1]:
+        order.insert(place, order.pop(found))
+    return frame.iloc[:, order]
 
 
 def _numbers(frame: pd.DataFrame) -> Array:
@@ -147,7 +156,7 @@ def _read_graph(path: str | os.PathLike[str], series: pd.DataFrame, notes: list[
             return scipy.sparse.csr_array(
                 np.nan_to_num(matrix)[np.argsort(rows)][:, np.argsort(columns)]
             )
-        frame = frame.iloc[:, table.has_row_names * 1 :]
+        frame = _moved(frame.iloc[:, table.has_row_names * 1 :], {"weight", *_DISTANCES}, 2)
         if frame.shape[1] not in (2, 3):
             raise ValueError(
                 f"it has {len(frame)} rows of {frame.shape[1]}; give {nodes} of {nodes}, as the "
