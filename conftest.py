@@ -23,7 +23,9 @@ def absent_extra(error):
         for name in ABSENT if isinstance(error, ImportError) else ():
             if f"'{name}" in str(error) or f'"{name}' in str(error):
                 return name
-        error = error.__cause__
+        # A doctest wraps what it raised, and several failures in one error.
+        error = getattr(error, "failures", [error])[0]
+        error = error.exc_info[1] if hasattr(error, "exc_info") else error.__cause__
     return None
 
 

@@ -56,6 +56,7 @@ def test_layouts_of_series_and_graphs(layout, tmp_path):
 
 
 def test_commands(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("torch")
     write_graph_files(tmp_path)
     monkeypatch.chdir(tmp_path)
     options = "--epochs 1 -o m.tprod --plot f.png --predictions p.csv --json"

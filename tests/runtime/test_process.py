@@ -146,6 +146,7 @@ def run(program):
 @needs_two_cores
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_a_child_of_a_process_that_has_used_torchs_threads():
+    pytest.importorskip("torch")
     program = """
 import multiprocessing, torch, tprod
 def invert(*shape):
@@ -162,6 +163,7 @@ for _ in range(2):  # tprod's threads are first imported in the child, and then 
 @needs_two_cores
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a timer, and GNU OpenMP")
 def test_no_interrupt_is_lost_on_torchs_threads():
+    pytest.importorskip("torch")
     program = """
 import signal, torch
 caught = 0
@@ -219,6 +221,7 @@ def test_accelerate_gets_one_thread_in_each_worker(monkeypatch):
 
 
 def test_without_other_libraries_internals_all_is_still_right():
+    pytest.importorskip("torch")
     program = """
 import numpy as np, threadpoolctl, torch
 from scipy.linalg import cython_blas, cython_lapack
