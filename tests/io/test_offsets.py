@@ -15,6 +15,11 @@ SCALE = 0.01
 STORED = (25_000 + 400 * smooth((3, 16, 20)) + 20 * random((3, 16, 20))).astype(np.int16)
 
 
+def write_a_change_of_one_step(like, name):
+    change = np.ones(like.array.shape).transpose(like.tensor_order())
+    tprod.io.write_like(name, change, like, is_difference=True)
+
+
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 @pytest.mark.parametrize("source", ["a.h5", "a.zarr", "DataArray"])
 def test_a_packed_variable(source):
@@ -30,8 +35,11 @@ def test_a_packed_variable(source):
     expected, found = xr.decode_cf(packed.to_dataset()).t.values, xr.load_dataarray("b.nc").values
     assert np.array_equal(np.isnan(found), packed == -1)
     assert 0.03 < relative_error(np.nan_to_num(found), np.nan_to_num(expected)) <= 0.05
+    write_a_change_of_one_step(tprod.compression.load("a.tprod"), "c.nc")
+    assert np.allclose(xr.load_dataarray("c.nc"), SCALE)
 
 
+@pytest.mark.filterwarnings("ignore:.*no place for the ENVI fields description")
 @pytest.mark.parametrize("offsets", [(-250, -250, -250), (-251, -250, -249.5)])
 @pytest.mark.parametrize(("driver", "name"), [("GTiff", "a.tif"), ("ENVI", "a.img")])
 def test_a_raster_with_offsets(driver, name, offsets):
@@ -45,3 +53,5 @@ def test_a_raster_with_offsets(driver, name, offsets):
         raster.scales, raster.offsets = [SCALE] * 3, offsets
     round_trip(name, "b.tif", 0.05)
     assert 0.01 < relative_error(measurements("b.tif"), measurements(name)) <= 0.05
+    write_a_change_of_one_step(tprod.io.read(name), "c.tif")
+    assert np.allclose(measurements("c.tif"), SCALE)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def of_band(tags: Mapping[str, Any], index: int) -> dict[str, Any]:
         own = f'sample="{index}"'
         return item[0].replace(own, 'sample="0"') * (own in item[1] or "sample=" not in item[1])
 
-    return {code: _ITEM.sub(kept, x) if code == _BAND_FACTS else x for code, x in tags.items()}
+    return _keeping(tags, kept)
 
 
 def scales_and_offsets(tags: Mapping[str, Any]) -> tuple[list[str], list[str]]:
@@ -54,6 +54,14 @@ def scales_and_offsets(tags: Mapping[str, Any]) -> tuple[list[str], list[str]]:
             bands.setdefault(facts.get("sample", ""), {})[facts["role"]] = item[2]
     scales = [band.get("scale", "1") for band in bands.values()]
     return scales, [band.get("offset", "0") for band in bands.values()]
+
+
+def without_offsets(tags: Mapping[str, Any]) -> dict[str, Any]:
+    return _keeping(tags, lambda item: item[0] * ('role="offset"' not in item[1]))
+
+
+def _keeping(tags: Mapping[str, Any], kept: Callable[[re.Match[str]], str]) -> dict[str, Any]:
+    return {code: _ITEM.sub(kept, x) if code == _BAND_FACTS else x for code, x in tags.items()}
 
 
 def tags_like(raster: Any) -> dict[str, Any]:

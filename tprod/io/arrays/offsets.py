@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tprod.io.arrays import geotiff
-from tprod.io.arrays.as_json import decode
+from tprod.io.arrays.as_json import decode, encode
 
 Zero: TypeAlias = tuple[float, float]
 """The least and the greatest stored value that measures 0, since each band may have its own."""
@@ -39,3 +39,17 @@ def declared_zeros(metadata: Mapping[str, Any]) -> list[Zero]:
             zeros = zeros[np.isfinite(zeros)]
             found.add((float(zeros.min()), float(zeros.max())))
     return sorted(found - {AS_STORED})
+
+
+def without_offsets(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """For a difference of two arrays, in which their offsets cancel."""
+    kept = dict(metadata)
+    if "geotiff" in kept:
+        kept["geotiff"] = geotiff.without_offsets(kept["geotiff"])
+    if "envi" in kept:
+        kept["envi"] = {name: x for name, x in kept["envi"].items() if name != "data offset values"}
+    if "labels" in kept:
+        attributes = decode(kept["labels"]["attributes"])
+        others = {name: x for name, x in attributes.items() if str(name).lower() != "add_offset"}
+        kept["labels"] = kept["labels"] | {"attributes": encode(others)}
+    return kept

@@ -11,6 +11,7 @@ import numpy as np
 from tprod.arrays import Array, as_tensor, lazy, require_finite, round_to, to_numpy
 from tprod.arrays.missing import NoData
 from tprod.io.arrays.meaning import complete_entries
+from tprod.io.arrays.offsets import without_offsets
 from tprod.io.arrays.stored import StoredArray
 from tprod.io.arrays.writing import write
 from tprod.io.loaded import Loaded
@@ -62,7 +63,7 @@ def write_like(
         like: What `read` returned.
         axes: As they were given to `to_tensor`.
         is_difference: Whether it holds changes to the input, such as a sparse part. An unsigned
-            dtype then gets their sizes, and the input's codes and classes do not apply.
+            dtype then gets their sizes, and the input's codes, classes and offsets do not apply.
     """
     path, dtype = Path(path), like.array.dtype
     values = tensor if lazy.is_dask(tensor) or np.ma.isMaskedArray(tensor) else to_numpy(tensor)
@@ -70,6 +71,7 @@ def write_like(
     no_data, metadata = NoData(), like.metadata
     if is_difference:
         metadata = {key: x for key, x in metadata.items() if key not in ("palette", "classes")}
+        metadata = without_offsets(metadata)
     if path.suffix.lower() != ".npy":
         values = lazy.compute(values)[0] if lazy.is_dask(values) else values
         if "classes" in metadata and not np.isin(values, like.array[...]).all():
