@@ -22,12 +22,16 @@ Job = tuple[str, Callable[[], object], Callable[[], object]]
 _rng = np.random.default_rng(0)
 
 
+def _workers(array):
+    return -1 if array.size > 2**18 else 1
+
+
 def faces(A):
-    return np.ascontiguousarray(np.moveaxis(scipy.fft.rfft(A, workers=-1), 2, 0))
+    return np.ascontiguousarray(np.moveaxis(scipy.fft.rfft(A, workers=_workers(A)), 2, 0))
 
 
 def tensor(stack, n):
-    return scipy.fft.irfft(np.moveaxis(stack, 0, 2), n, workers=-1)
+    return scipy.fft.irfft(np.moveaxis(stack, 0, 2), n, workers=_workers(stack))
 
 
 def adjoint(stack):

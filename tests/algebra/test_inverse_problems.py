@@ -45,7 +45,7 @@ def test_scipys_solver_finds_the_damped_solution():
     assert_close(found.reshape(6, 2, 5), tprod.lstsq(A, B, damping=3), 1e-10)
 
 
-@pytest.mark.parametrize("shape", [(8, 5, 4), (60, 40, 4), (40, 70, 3)])
+@pytest.mark.parametrize("shape", [(8, 5, 4), (130, 128, 3), (40, 70, 3)])
 @pytest.mark.parametrize("damping", [1e-7, 1e-2, 1e3])
 def test_damping_on_degenerate_faces(shape, damping, put):
     M, X = oracles.dft(shape[2]), random((shape[1], 2, shape[2]), seed=1)

@@ -103,7 +103,7 @@ def extremes(values: Array, groups: Array) -> tuple[Array, Array, Array]:
     """The distinct groups of the rows, and the least and the greatest value in each."""
     order = np.argsort(groups, kind="stable")
     distinct, starts = np.unique(groups[order], return_index=True)
-    ordered = values[order]
+    ordered = np.ascontiguousarray(values)[order]
     return distinct, np.fmin.reduceat(ordered, starts), np.fmax.reduceat(ordered, starts)
 
 

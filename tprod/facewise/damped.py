@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tprod.arrays import Array, joined, namespace, narrowed, precision, squared_norms
 from tprod.facewise.rank import in_double
 from tprod.facewise.routines import lapack
@@ -16,10 +18,13 @@ from tprod.facewise.routines.primitives import (
 )
 from tprod.facewise.scaling import face_norms, require_finite_faces
 from tprod.facewise.svd import thin_svd
+from tprod.runtime.internals.fortran import INTEGER, call_each, statuses
 from tprod.runtime.kernels import kernel, redo_rejected
 
 # The normal equations lose (‖A‖ / λ)² × eps. They may lose this much, or the data's own eps.
 _ALLOWED_ERROR = 1e-9
+# From this side, halving the arithmetic pays for the further calls.
+_CHOLESKY_SIDE = 128
 
 
 @kernel(bound_by="scipy")
@@ -49,7 +54,7 @@ def _by_normal_equations(A: Array, B: Array, shifts: Array) -> Array:
     """(AᴴA + λ²)⁻¹AᴴB, or for wide faces Aᴴ(AAᴴ + λ²)⁻¹B, which is the same."""
     is_wide = A.shape[1] < A.shape[2]
     tall, sides = (adjoint(A), B) if is_wide else (A, adjoint_times(A, B))
-    if suits_lapack(tall):
+    if tall.shape[2] >= _CHOLESKY_SIDE and suits_lapack(tall):
         undo = cholesky_with_inverse(lower_gram(tall) + shifts * _identity(tall))[1]
         solution = adjoint_times(undo, undo @ sides)
     else:
@@ -91,9 +96,29 @@ def projections(
         B, unreached = within, squared_norms(B - basis @ within)
     if is_stable:
         left, values, _, _ = thin_svd(A)
+        scores = adjoint(left) @ B
     else:
-        gram = lower_gram(adjoint(A))
-        squares, left = lapack.eigenpairs(gram) if suits_lapack(gram) else xp.linalg.eigh(gram)
+        squares, scores = _in_eigenbasis(lower_gram(adjoint(A)), B)
         values = xp.sqrt(squares.clip(min=0))
-    scores = adjoint(left) @ B
     return Projections(values, xp.vecdot(scores, scores).real, unreached)
+
+
+def _in_eigenbasis(lower: Array, sides: Array) -> tuple[Array, Array]:
+    """The eigenvalues of Hermitian faces, and Uᴴ `sides`. On the host, U itself is never formed."""
+    if not suits_lapack(lower):
+        values, vectors = namespace(lower).linalg.eigh(lower)
+        return values, adjoint(vectors) @ sides
+    reduced = lapack.tridiagonalise(lower)
+    (count, size), status = reduced.values.shape, statuses(len(lower))
+    values, vectors = reduced.diagonal.copy(), np.empty((count, size, size))
+    work, integers = np.empty(size * (size + 4) + 1), np.empty(5 * size + 3, INTEGER)
+    call_each(
+        "stedc", values.dtype, count,
+        "I", size, values, reduced.beside.copy(), vectors, size,
+        work, work.size, integers, integers.size, status,
+    )  # fmt: skip
+    if status.any():
+        raise np.linalg.LinAlgError("the eigenvalues of a face did not converge")
+    rows = lapack._reflect(reduced, np.conjugate(sides.mT, order="C"), "C")
+    # The tridiagonal matrix's vectors are real, so they act on both parts of complex numbers alike.
+    return values, (vectors @ np.conjugate(rows.mT, order="C").view(np.float64)).view(lower.dtype)
