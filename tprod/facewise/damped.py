@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tprod.arrays import Array, joined, namespace, narrowed, precision, squared_norms
+from tprod.arrays import Array, fresh_copy, joined, namespace, narrowed, precision, squared_norms
 from tprod.facewise.rank import in_double
 from tprod.facewise.routines import lapack
 from tprod.facewise.routines.primitives import (
@@ -32,33 +32,34 @@ def damped_solution(stack: Array, sides: Array, *, damping: float) -> Array:
     """By the normal equations where the damping makes them safe, and otherwise by QR."""
     A, B = in_double(stack), in_double(sides)
     require_finite_faces(norms := face_norms(A))
-    # Each face is scaled so that neither its squares nor the damping's leave the range.
-    scales = norms.clip(min=damping)[:, None, None]
-    A, dampings = A * (1 / scales), damping / scales
-    allowed = max(_ALLOWED_ERROR, float(precision(stack).eps))
-    is_safe = dampings**2 * allowed > float(precision(A).eps)
+    sizes = norms.clip(min=damping)[:, None, None]
+    shares, allowed = damping / sizes, max(_ALLOWED_ERROR, float(precision(stack).eps))
+    is_safe = shares**2 * allowed > float(precision(A).eps)
+    dampings, limit = damping + 0 * sizes, float(precision(A).max) ** 0.25
+    if not 1 / limit < damping <= sizes.max() < limit:  # Their squares would leave the range.
+        A, B, dampings, sizes = A * (1 / sizes), B * (1 / sizes), shares, sizes**0
     if not is_safe.any():
-        return narrowed(_by_qr(A, B, dampings) * (1 / scales), stack)
-    solution = _by_normal_equations(A, B, dampings**2 + ~is_safe) * (1 / scales)
-    solution = redo_rejected(
-        is_safe[:, 0, 0], solution, lambda s, *x: _by_qr(*x) / s, scales, A, B, dampings
-    )
+        return narrowed(_by_qr(A, B, dampings), stack)
+    # An unsafe face gets a harmless damping here, so that it cannot stop the others.
+    solution = _by_normal_equations(A, B, namespace(A).where(is_safe, dampings, sizes) ** 2)
+    if not is_safe.all():
+        solution = redo_rejected(is_safe[:, 0, 0], fresh_copy(solution), _by_qr, A, B, dampings)
     return narrowed(solution, stack)
-
-
-def _identity(tall: Array) -> Array:
-    return namespace(tall).eye(tall.shape[2], dtype=tall.dtype, device=tall.device)
 
 
 def _by_normal_equations(A: Array, B: Array, shifts: Array) -> Array:
     """(AᴴA + λ²)⁻¹AᴴB, or for wide faces Aᴴ(AAᴴ + λ²)⁻¹B, which is the same."""
     is_wide = A.shape[1] < A.shape[2]
     tall, sides = (adjoint(A), B) if is_wide else (A, adjoint_times(A, B))
-    if tall.shape[2] >= _CHOLESKY_SIDE and suits_lapack(tall):
-        undo = cholesky_with_inverse(lower_gram(tall) + shifts * _identity(tall))[1]
+    is_large = tall.shape[2] >= _CHOLESKY_SIDE and suits_lapack(tall)
+    diagonal = np.arange(tall.shape[2])
+    gram = lower_gram(tall) if is_large else adjoint(tall) @ tall
+    gram[:, diagonal, diagonal] += shifts[:, 0]
+    if is_large:
+        undo = cholesky_with_inverse(gram)[1]
         solution = adjoint_times(undo, undo @ sides)
     else:
-        solution = namespace(A).linalg.solve(adjoint(tall) @ tall + shifts * _identity(tall), sides)
+        solution = namespace(A).linalg.solve(gram, sides)
     return tall @ solution if is_wide else solution
 
 
@@ -66,7 +67,8 @@ def _by_qr(A: Array, B: Array, dampings: Array) -> Array:
     """From the QR factorisation of A, or of Aᴴ, stacked on λI."""
     is_wide = A.shape[1] < A.shape[2]
     tall = adjoint(A) if is_wide else A
-    basis, upper = householder_qr(joined([tall, dampings * _identity(tall)], 1))
+    identity = namespace(A).eye(tall.shape[2], dtype=A.dtype, device=A.device)
+    basis, upper = householder_qr(joined([tall, dampings * identity], 1))
     top, solve = basis[:, : tall.shape[1]], linalg_for(upper).solve
     return top @ solve(adjoint(upper), B) if is_wide else solve(upper, adjoint_times(top, B))
 
