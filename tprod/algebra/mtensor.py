@@ -185,7 +185,8 @@ class MTensor:
         faces = faces if self._is_sole_owner else fresh_copy(faces)
         faces[index] = new
         # Autograd may keep the operand of any later operation.
-        self._faces, self.domain, self._is_sole_owner = faces, domain, not hasattr(faces, "grad")
+        self._is_sole_owner = not hasattr(faces, "requires_grad")
+        self._faces, self.domain = faces, domain
 
     def solve(self, right_sides: "MTensor | None" = None) -> "MTensor":
         """The X with self ⋆ X = `right_sides`, or the inverse if they are left out."""
