@@ -191,6 +191,7 @@ def test_a_folder_with_its_own_split(tmp_path):
 
 def test_commands(tmp_path, monkeypatch, capsys, device):
     pytest.importorskip("torch")
+
     def run(command):
         assert main([*command.split(), "--json", "--device", device]) == 0
         return json.loads(capsys.readouterr().out)

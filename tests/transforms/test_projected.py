@@ -66,6 +66,7 @@ def test_reported_errors_are_of_the_users_array(case, outside, put):
     fit = tprod.svd(put(A), 2, T)
     assert_close(fit.to_tensor(), back(U[..., :2] * s[:, None, :2] @ Vh[:, :2], M, tubes), 1e-11)
     fits = [fit, tprod.svd(put(A), None, T), tprod.cur(put(A), 3, T)]
+    fits += [tprod.randomized_svd(put(A), None, T, error=0.95)]
     fits += [tprod.randomized_svd(put(A), 2, T), tprod.svd(da.from_array(A), 2, T).compute()]
     if case != "beside banded":
         targets = [tprod.svd(put(A), None, T, error=0.7), tprod.multirank_svd(put(A), T, error=0.7)]

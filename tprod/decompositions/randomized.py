@@ -8,7 +8,7 @@ from tprod.arrays import Array, Constant, convert_like
 from tprod.decompositions.result import TSVD
 from tprod.decompositions.sketching import Seed, Sketching, gaussian_matrix
 from tprod.decompositions.streamed import routes
-from tprod.decompositions.targets import check_error, check_rank, cut_to_error
+from tprod.decompositions.targets import check_rank, cut_to_error, error_of_faces, valid_error
 from tprod.facewise.range_finder import GapRule, power_iterate, range_basis
 from tprod.facewise.routines.primitives import adjoint, faces_in_a_pack
 from tprod.facewise.scaling import rescale
@@ -64,7 +64,8 @@ def randomized_svd(
     given = operand(A, transform, may_derive=True)
     sketching = Sketching.checked(given.domain, oversampling, power_iterations, excess, seed)
     if error is not None:
-        found, iterations = _to_error(given, check_error(error, rank, given.domain), sketching)
+        error = error_of_faces(given, valid_error(error, rank, given.domain))
+        found, iterations = _to_error(given, error, sketching)
     elif rank is not None:
         found, iterations = _to_rank(given, check_rank(rank, given.shape), sketching)
     else:

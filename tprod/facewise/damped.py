@@ -11,14 +11,15 @@ from tprod.facewise.routines.primitives import (
     adjoint,
     adjoint_times,
     cholesky_with_inverse,
+    faces_in_a_pack,
     householder_qr,
     linalg_for,
     lower_gram,
     suits_lapack,
+    tridiagonalise,
 )
 from tprod.facewise.scaling import face_norms, require_finite_faces
 from tprod.facewise.svd import thin_svd
-from tprod.runtime.internals.fortran import INTEGER, call_each, statuses
 from tprod.runtime.kernels import kernel, redo_rejected
 
 # The normal equations lose (‖A‖ / λ)² × eps. They may lose this much, or the data's own eps.
@@ -84,7 +85,7 @@ class Projections(NamedTuple):
     """The energy of B outside their span: (faces,)."""
 
 
-@kernel(bound_by="scipy")
+@kernel(bound_by="scipy", together=faces_in_a_pack)
 def projections(
     stack: Array, sides: Array, *, sizes: tuple[float, float], is_stable: bool
 ) -> Projections:
@@ -110,17 +111,4 @@ def _in_eigenbasis(lower: Array, sides: Array) -> tuple[Array, Array]:
     if not suits_lapack(lower):
         values, vectors = namespace(lower).linalg.eigh(lower)
         return values, adjoint(vectors) @ sides
-    reduced = lapack.tridiagonalise(lower)
-    (count, size), status = reduced.values.shape, statuses(len(lower))
-    values, vectors = reduced.diagonal.copy(), np.empty((count, size, size))
-    work, integers = np.empty(size * (size + 4) + 1), np.empty(5 * size + 3, INTEGER)
-    call_each(
-        "stedc", values.dtype, count,
-        "I", size, values, reduced.beside.copy(), vectors, size,
-        work, work.size, integers, integers.size, status,
-    )  # fmt: skip
-    if status.any():
-        raise np.linalg.LinAlgError("the eigenvalues of a face did not converge")
-    rows = lapack._reflect(reduced, np.conjugate(sides.mT, order="C"), "C")
-    # The tridiagonal matrix's vectors are real, so they act on both parts of complex numbers alike.
-    return values, (vectors @ np.conjugate(rows.mT, order="C").view(np.float64)).view(lower.dtype)
+    return lapack.in_eigenbasis(tridiagonalise(lower), sides)

@@ -185,6 +185,23 @@ def _reflect(reduced: Tridiagonal, rows: Array, operation: str) -> Array:
     return rows
 
 
+def in_eigenbasis(reduced: Tridiagonal, sides: Array) -> tuple[Array, Array]:
+    """The eigenvalues, and Uᴴ `sides` without forming the eigenvectors U. In double precision."""
+    (count, size), status = reduced.values.shape, statuses(len(sides))
+    values, vectors = reduced.diagonal.copy(), np.empty((count, size, size))
+    work, integers = np.empty(size * (size + 4) + 1), np.empty(5 * size + 3, INTEGER)
+    call_each(
+        "stedc", values.dtype, count,
+        "I", size, values, reduced.beside.copy(), vectors, size,
+        work, work.size, integers, integers.size, status,
+    )  # fmt: skip
+    if status.any():
+        raise np.linalg.LinAlgError("the eigenvalues of a face did not converge")
+    rows = _reflect(reduced, np.conjugate(sides.mT, order="C"), "C")
+    # The tridiagonal matrix's vectors are real, so they act on both parts of complex numbers alike.
+    return values, (vectors @ np.conjugate(rows.mT, order="C").view(np.float64)).view(rows.dtype)
+
+
 def solve_shifted(reduced: Tridiagonal, sides: Array) -> Array:
     """As `primitives.solve_shifted`."""
     (count, size, number), dtype = sides.shape, sides.dtype
