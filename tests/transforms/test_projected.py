@@ -66,7 +66,6 @@ def test_reported_errors_are_of_the_users_array(case, outside, put):
     fit = tprod.svd(put(A), 2, T)
     assert_close(fit.to_tensor(), back(U[..., :2] * s[:, None, :2] @ Vh[:, :2], M, tubes), 1e-11)
     fits = [fit, tprod.svd(put(A), None, T), tprod.cur(put(A), 3, T)]
-    fits += [tprod.randomized_svd(put(A), None, T, error=0.95)]
     fits += [tprod.randomized_svd(put(A), 2, T), tprod.svd(da.from_array(A), 2, T).compute()]
     if case != "beside banded":
         targets = [tprod.svd(put(A), None, T, error=0.7), tprod.multirank_svd(put(A), T, error=0.7)]
@@ -133,3 +132,10 @@ def test_what_cannot_be_true_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_sketch_meets_an_error_on_the_users_array():
+    A = random((30, 25, 1)) * 0.7 ** np.arange(25)[:, None] + 0.01 * random((30, 25, 8), seed=1)
+    fit = tprod.randomized_svd(A, None, tprod.transforms.from_data(A, faces=2), error=0.1)
+    assert np.linalg.norm(fit.to_tensor() - A) <= 0.1 * np.linalg.norm(A)
+    assert fit.rank < 12
