@@ -16,6 +16,9 @@ settings.register_profile(
 )
 settings.load_profile("tprod")
 
+HAS_CARD = HAS_TORCH and torch.cuda.is_available()
+ON_A_CARD = [pytest.param("cuda", marks=pytest.mark.cuda)] if HAS_CARD else []
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_threads():
@@ -25,13 +28,11 @@ def own_threads():
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not (HAS_TORCH and torch.cuda.is_available()):
+    if item.get_closest_marker("cuda") and not HAS_CARD:
         pytest.skip("no CUDA device")
 
 
-@pytest.fixture(
-    params=[pytest.param(name, marks=[pytest.mark.cuda] * (name == "cuda")) for name in BACKENDS]
-)
+@pytest.fixture(params=[*(name for name in BACKENDS if name != "cuda"), *ON_A_CARD])
 def put(request):
     """Moves a NumPy array to each backend in turn."""
     return BACKENDS[request.param]
@@ -45,6 +46,6 @@ def data_folder():
     return Path(folder)
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.fixture(params=["cpu", *ON_A_CARD])
 def device(request):
     return request.param

@@ -44,7 +44,7 @@ def forecast(
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """Forecast series on the nodes of a fixed graph, beside the last value and ridge."""
+    """Forecast series on the nodes of a fixed graph."""
     from tprod.io.tables.writing import write_csv
 
     destinations.check([series, graph], models=[output], table=predictions, plot=plot)

@@ -68,7 +68,7 @@ def run(
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """Find how the subjects of a longitudinal study differ, by tensor PCA."""
+    """Find how the subjects of a longitudinal study differ."""
     files = {"Scores": output, "Loadings": loadings, "Courses": courses}
     _check_outputs(source, [*files.values()], plot)
     with progress(f"Reading {source}"):
