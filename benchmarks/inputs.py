@@ -1,6 +1,7 @@
 """The tensors that are timed. Real ones come from packages and from the folder TPROD_DATA."""
 
 import functools
+import io
 import os
 import re
 import tarfile
@@ -33,7 +34,7 @@ def yale():
     with tarfile.open(data_folder() / "yaleb/CroppedYale.tar.xz") as archive:
         for member in archive:
             if re.search(r"E[+-]\d+\.pgm$", member.name):
-                image = np.asarray(Image.open(archive.extractfile(member)))
+                image = np.asarray(Image.open(io.BytesIO(archive.extractfile(member).read())))
                 people.setdefault(Path(member.name).parent, {})[member.name] = image
     chosen = [images[n] for _, images in sorted(people.items()) for n in sorted(images)[:30]]
     return np.stack(chosen, axis=1)
