@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import tprod
 from tests import oracles
-from tests.factories import assert_close, random
+from tests.factories import assert_close, pretending_cores, random
 from tprod.cli import main
 from tprod.estimators import TensorFaces, normalize_illumination, split_per_person
 
@@ -123,10 +123,12 @@ def test_one_photo_each_is_enough():
     assert TensorFaces().fit(*portraits(3, 1)).score(*portraits(3, 2, seed=1)) == 1
 
 
-def test_memory_does_not_grow_with_queries_times_gallery():
+@pytest.mark.parametrize("cores", [2, 12])
+def test_memory_does_not_grow_with_queries_times_gallery(cores):
     X = random((12_000, 3, 2))
     tracemalloc.start()
-    TensorFaces(2).fit(X, np.arange(len(X)) % 50).predict(X)
+    with pretending_cores(cores):
+        TensorFaces(2).fit(X, np.arange(len(X)) % 50).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(X) ** 2 * 8 / 10

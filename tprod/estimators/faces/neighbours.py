@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tprod.arrays import Array
-from tprod.runtime.threads import for_each, split
+from tprod.runtime.threads import for_each, split, thread_count
 
-# Distances are held this many at a time, however many queries there are.
-_MOST_DISTANCES = 2**20
+# Distances are held this many at a time, however many queries and threads there are.
+_MOST_DISTANCES = 2**21
 _MOST_TRIAL_QUERIES = 2000
 
 
@@ -33,7 +33,8 @@ class Gallery:
         return np.subtract(self._half_squares, scores, out=scores)
 
     def _chunks(self, count: int) -> list[slice]:
-        return split(count, min(256, max(16, _MOST_DISTANCES // len(self.features))), 2)
+        queries_each = _MOST_DISTANCES // (thread_count() * len(self.features))
+        return split(count, min(256, max(16, queries_each)), 2)
 
     def _distances(self, queries: Array, images: Array) -> Array:
         """Measured directly, since the scores lose small distances to cancellation."""
