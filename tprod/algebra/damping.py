@@ -8,7 +8,6 @@ singular values. So the damping is the one with the least expected error in X, a
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
 
 from tprod.algebra.operands import Operand
 from tprod.arrays import Array, detach, to_numpy
@@ -98,6 +97,8 @@ def _cross_validated(bands: Bands, trials: Array) -> tuple[float, float]:
 
 def _least_error(bands: Bands, trials: Array, pilot: float, noise: float) -> float:
     """The trial with the least sum of the signal that it loses and the noise that it lets in."""
+    import scipy.optimize  # Here, so that pinv and plain lstsq do not wait for it.
+
     if noise == 0:
         return trials[-1]
     squares, counts, energies = (x[1:] for x in bands)

@@ -20,7 +20,7 @@ from tprod.arrays.dtypes import (
     widened,
     working_dtype,
 )
-from tprod.arrays.host import caller_uses_torch, host_view, run_on_host, suits_host
+from tprod.arrays.host import caller_uses_torch, run_on_host, suits_host
 from tprod.arrays.libraries import (
     Array,
     convert_like,
@@ -49,7 +49,6 @@ __all__ = [
     "detach",
     "fresh_copy",
     "frobenius_norm",
-    "host_view",
     "is_complex",
     "is_plain_cpu",
     "is_torch",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tprod.arrays.dtypes import cast, numpy_dtype
-from tprod.arrays.host import host_view
+from tprod.arrays.host import suits_host
 from tprod.arrays.libraries import (
     Array,
     convert_like,
@@ -107,7 +107,7 @@ def beside(name: str, values: Array, like: Array) -> Array:
 
 
 def require_finite(name: str, array: Array) -> None:
-    array = array if (view := host_view(detach(array))) is None else view
+    array = to_numpy(array) if suits_host(detach(array)) else array
     xp = namespace(array)
     finite = xp.isfinite(array)
     if not xp.all(finite):

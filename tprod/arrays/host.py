@@ -17,13 +17,6 @@ caller_uses_torch = ContextVar("caller_uses_torch", default=False)
 """True while NumPy works for a caller of torch, whose threads it should then borrow."""
 
 
-def host_view(array: Array) -> Array | None:
-    """`array` as a NumPy array over the same memory, or None where torch must do the work."""
-    if isinstance(array, np.ndarray):
-        return array
-    return array.numpy(force=True) if suits_host(array) else None
-
-
 def suits_host(array: Array) -> bool:
     """Whether it is NumPy's, or a CPU tensor that needs no gradient."""
     return isinstance(array, np.ndarray) or (

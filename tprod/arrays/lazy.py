@@ -153,6 +153,11 @@ def compute(*tasks: Any, is_quiet: bool = False) -> tuple[Any, ...]:
     return tuple(client.gather(futures))
 
 
+def computed(value: Any) -> Any:
+    """A Dask array in memory, with its mask if it has one. Anything else stays as it is."""
+    return compute(value)[0] if is_dask(value) else value
+
+
 @contextlib.contextmanager
 def scheduling(address: str | None, shows_progress: bool) -> Iterator[None]:
     """Run graphs on the cluster whose scheduler has this address, or else on local threads."""

@@ -65,8 +65,10 @@ def cur(A: Any, rank: int, transform: TransformLike | None = None) -> CUR:
     """
     given = operand(A, transform, may_derive=True)
     rank, domain = check_rank(rank, given.shape), given.domain
+    whole = given.transformed()
     # Twice as many triplets as slices describe the faces well enough to choose by.
-    left, values, right_h, _ = map(to_numpy, given.untracked().svd(min(2 * rank, *given.shape[:2])))
+    leading = Operand("A", whole, domain).untracked().svd(min(2 * rank, *given.shape[:2]))
+    left, values, right_h, _ = map(to_numpy, leading)
     values = (
         values
         / (values.max() or 1)
@@ -74,7 +76,6 @@ def cur(A: Any, rank: int, transform: TransformLike | None = None) -> CUR:
     )
     rows, columns = (_best_slices(x * values[:, None], rank) for x in (left, right_h.mT))
 
-    whole = given.transformed()
     basis_C, undo_C = _orthonormalised(whole[:, columns])
     basis_R, undo_R = _orthonormalised(whole[rows].H)
     core = (basis_C.H @ whole) @ basis_R

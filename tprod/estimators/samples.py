@@ -34,8 +34,7 @@ def unmasked(name: str, values: Any) -> Any:
     """`values` in memory, unless some are masked. scikit-learn would use what lies beneath."""
     if is_torch(values):
         return to_numpy(values)
-    if lazy.is_dask(values):
-        values = lazy.compute(values)[0]
+    values = lazy.computed(values)
     if isinstance(values, list | tuple):
         for sample in values:
             if isinstance(sample, np.ma.MaskedArray) or lazy.is_dask(sample):

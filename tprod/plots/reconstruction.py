@@ -79,7 +79,7 @@ def reconstruction_figure(
     def picture(array: Array) -> Array:
         # Cut first, since the array may be Dask's and larger than memory.
         view = array[tuple(cuts.get(i, slice(None)) for i in range(array.ndim))]
-        view = lazy.compute(view)[0] if lazy.is_dask(view) else view
+        view = lazy.computed(view)
         view = view if np.ma.isMaskedArray(view) else to_numpy(view)
         view = view.transpose(np.argsort(np.argsort(kept)))[:: -1 if rows_upwards else 1]
         view = np.abs(view) if view.dtype.kind == "c" else view.astype(np.float64)

@@ -73,7 +73,7 @@ def predict_complete_rows(model: Any, X: Any) -> np.ma.MaskedArray:
         A prediction for each row, which is masked where a value is missing.
     """
     check_is_fitted(model)
-    X = lazy.compute(X)[0] if lazy.is_dask(X) else X
+    X = lazy.computed(X)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=0)

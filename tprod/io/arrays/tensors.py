@@ -73,7 +73,7 @@ def write_like(
         metadata = {key: x for key, x in metadata.items() if key not in ("palette", "classes")}
         metadata = without_offsets(metadata)
     if path.suffix.lower() != ".npy":
-        values = lazy.compute(values)[0] if lazy.is_dask(values) else values
+        values = lazy.computed(values)
         if "classes" in metadata and not np.isin(values, like.array[...]).all():
             raise ValueError(
                 f"cannot write {path}: the input holds codes of classes, and rounding the result "

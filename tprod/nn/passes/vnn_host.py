@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tprod.arrays import Array, host_view, is_transformed
+from tprod.arrays import Array, is_transformed, suits_host
 from tprod.facewise.polynomial import terms
 from tprod.nn.graph_filters.operators import Operator
 from tprod.nn.passes.samples import in_torchs_place
@@ -44,7 +44,7 @@ def suits(signal: Tensor, A: Operator, parameters: Sequence[Tensor]) -> bool:
         and not torch.is_autocast_enabled("cpu")
         and signal.itemsize >= 4
         and signal.numel() > 0
-        and host_view(signal) is not None
+        and suits_host(signal)
         and all(x.is_cpu and x.dtype == signal.dtype and not is_transformed(x) for x in parameters)
     )
 
